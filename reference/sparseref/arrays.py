@@ -1,12 +1,58 @@
-"""Names for the arrays in type annotations."""
+"""Names for the arrays in type annotations, and the rule that every step computes in float64."""
 
-from typing import TypeAlias
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import LinearOperator
 
 __all__: list[str] = []
 
 Matrix: TypeAlias = NDArray[np.float64]
 Vector: TypeAlias = NDArray[np.float64]
 Labels: TypeAlias = NDArray[np.intp]
+Codes: TypeAlias = Matrix | csr_array     # the fast form keeps OMP's codes sparse
+Gram: TypeAlias = Matrix | LinearOperator  # and needs a kernel matrix only as K @ M
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def dense(value: Any) -> Any:
+    """Sparse codes and kernel operators as arrays; anything else as it is."""
+    return value.toarray() if hasattr(value, "toarray") else value
+
+
+def in_float64(step: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Let a step receive its numbers as float64, since our thresholds suit no other type. Complex ones are refused."""
+    signature = inspect.signature(step)
+
+    @functools.wraps(step)
+    def converting(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        call = signature.bind(*args, **kwargs)
+        for name, value in call.arguments.items():
+            call.arguments[name] = converted(name, value, signature.parameters[name].annotation)
+        return step(*call.args, **call.kwargs)
+
+    return converting
+
+
+def converted(name: str, value: Any, kind: Any) -> Any:
+    """An argument as the `kind` that its annotation names."""
+    if kind == Labels:
+        return np.asarray(value)
+    if kind not in (Matrix, Codes, Gram, float):
+        return value
+    if np.iscomplexobj(value):
+        raise ValueError(f"{name} is complex, but both papers are about real numbers")
+    if kind == Gram and isinstance(value, LinearOperator):
+        return value
+    if kind == Codes and hasattr(value, "tocsr"):
+        return csr_array(value.astype(float, copy=False))
+    if kind is float:
+        return float(value)
+    return np.asarray(dense(value), dtype=float)

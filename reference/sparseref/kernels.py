@@ -4,7 +4,7 @@ import numpy as np
 from numpy.linalg import eigh
 from scipy.spatial.distance import cdist
 
-from sparseref.arrays import Matrix, Vector
+from sparseref.arrays import Matrix, Vector, in_float64
 
 __all__ = ["RANK_CUTOFF", "linear", "polynomial", "rbf"]
 
@@ -13,16 +13,19 @@ __all__ = ["RANK_CUTOFF", "linear", "polynomial", "rbf"]
 RANK_CUTOFF = 1e-12
 
 
+@in_float64
 def linear(Y: Matrix, Z: Matrix) -> Matrix:
     """κ(y, z) = yᵀz."""
     return Y.T @ Z
 
 
+@in_float64
 def polynomial(Y: Matrix, Z: Matrix, degree: int, gamma: float, coef0: float) -> Matrix:
     """κ(y, z) = (γ yᵀz + coef0)^degree."""
     return (gamma * linear(Y, Z) + coef0) ** degree
 
 
+@in_float64
 def rbf(Y: Matrix, Z: Matrix, gamma: float) -> Matrix:
     """κ(y, z) = exp(−γ‖y − z‖²)."""
     return np.exp(-gamma * squared_distances(Y, Z))

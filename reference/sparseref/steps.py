@@ -1,4 +1,4 @@
-"""The literal backend: the ten steps, as the papers write them."""
+"""The literal backend: the ten steps as the papers write them, and three variants."""
 
 from sparseref.lcc.alternation import lcc_basis, lcc_supervised_code
 from sparseref.lcc.head import lcc_code, ridge
@@ -6,9 +6,11 @@ from sparseref.mrc.coding import mrc_code
 from sparseref.mrc.dictionary import mrc_dictionary
 from sparseref.mrc.residual import mrc_residuals
 from sparseref.mrc.transform import mrc_init, mrc_transform
+from sparseref.mrc.variants import l1_code, printed_init, printed_transform
 from sparseref.solvers.omp import omp
 
 __all__ = [
+    "l1_code",
     "lcc_basis",
     "lcc_code",
     "lcc_supervised_code",
@@ -18,5 +20,7 @@ __all__ = [
     "mrc_residuals",
     "mrc_transform",
     "omp",
+    "printed_init",
+    "printed_transform",
     "ridge",
 ]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from mrc_problems import arguments, both_backends, magnitude, problems
 from sparseref import fast, steps
 from sparseref.mrc.dictionary import class_bound, constants, unexplained, upper_bound
-from sparseref.mrc.objective import block, objective
+from sparseref.mrc.objective import objective
 from tolerances import AGREEMENT, ROUNDING, assert_close, conditioned
 
 
@@ -48,7 +48,7 @@ def test_equation_20_changes_with_D_c_as_the_bound_does(p):
     own = p.atom_labels == c
     other = np.where(own, p.rng.normal(size=p.D.shape), p.D)
     E = unexplained(p.Z, p.labels, p.D, p.atom_labels, p.X, c)
-    X = [block(p.X, p.labels, p.atom_labels, c, k) for k in range(p.C)]
+    X = [p.X[np.ix_(p.atom_labels == c, p.labels == k)] for k in range(p.C)]
     before, after = (class_bound(D[:, own], E, X, c, p.C / (p.C - 1)) for D in (p.D, other))
     assert_close(p.C * (p.C - 1) * (after - before), bound(p, other) - bound(p, p.D), scale=magnitude(p))
 

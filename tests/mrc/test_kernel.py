@@ -1,13 +1,11 @@
 from functools import partial
-from itertools import islice
 
 import numpy as np
 from hypothesis import given
 
 from mrc_problems import both_backends, problems, seeds
-from sparseref import kernels
+from sparseref import kernels, mrc
 from sparseref.mrc.kernel import feature_operator, kernel_map
-from sparseref.mrc.train import train
 from sparseref.mrc.transform import transformation
 from tolerances import AGREEMENT, assert_close
 
@@ -28,14 +26,10 @@ def test_a_linear_kernel_maps_as_the_explicit_W_does(p):
 @given(seeds)
 def test_a_polynomial_kernel_trains_as_its_explicit_feature_map_does(backend, seed):
     rng = np.random.default_rng(seed)
-    Y, z, labels, atom_labels = rng.normal(size=(3, 24)), rng.normal(size=(3, 5)), np.arange(24) % 2, np.arange(6) % 2
+    Y, z, labels = rng.normal(size=(3, 24)), rng.normal(size=(3, 5)), np.arange(24) % 2
     kappa, Phi = partial(kernels.polynomial, degree=2, gamma=0.5, coef0=1.0), quadratic_features(Y)
 
-    def fit(K):
-        A = backend.mrc_init(K=K, d=4)
-        D = (A.T @ K)[:, :6]
-        return next(islice(train(backend, K, labels, A, D, atom_labels, 2, np.random.default_rng(0)), 1, None))
-
+    fit = partial(mrc.fit, labels=labels, d=4, n_atoms=3, T0=2, iterations=2, steps=backend)
     implicit, explicit = fit(kappa(Y, Y)), fit(Phi.T @ Phi)
     W = feature_operator(Phi, explicit.A)
     assert_close(W @ W.T, np.eye(4), AGREEMENT)

@@ -39,11 +39,24 @@ def test_the_printed_steps_break_the_constraint():
         assert np.linalg.eigvalsh(A.T @ p.K @ A).min() >= 9  # K's least eigenvalue, where (11) asks for 1
 
 
-def test_the_printed_step_minimises_14_over_orthonormal_A():
-    p = make_problem(0, [6, 9], [3, 3], n=20, d=3, T0=2)
+@both_backends
+@given(problems())
+def test_the_printed_step_minimises_14_over_orthonormal_A(backend, p):
     R1, R2 = scatter_matrices(p.K, p.labels, p.B, p.atom_labels, p.X)
-    A, D = printed_transform(**arguments(p, STAGE_3))
-    assert_close(objective(A.T @ p.K, p.labels, D, p.atom_labels, p.X), np.linalg.eigvalsh(R1 - R2)[:3].sum())
+    A, D = backend.printed_transform(**arguments(p, STAGE_3))
+    assert_close(A.T @ A, np.eye(p.d), AGREEMENT)
+    least = np.linalg.eigvalsh(R1 - R2)[: p.d].sum()
+    assert_close(objective(A.T @ p.K, p.labels, D, p.atom_labels, p.X), least, AGREEMENT, np.trace(R1 + R2))
+
+
+@pytest.mark.parametrize("atoms_in_use", [0, 1, 6], ids=["no negative eigenvalue", "fewer than d", "d"])
+@pytest.mark.parametrize("N", [20, 120])
+def test_the_fast_printed_step_spans_what_the_literal_one_does(N, atoms_in_use):
+    p = make_problem(0, [N // 2, N // 2], [3, 3], n=N, d=3, T0=2, decay=10)
+    p.X[atoms_in_use:] = 0
+    (A, D), (A_fast, D_fast) = (backend.printed_transform(**arguments(p, STAGE_3)) for backend in (steps, fast))
+    assert_close(A_fast @ A_fast.T, A @ A.T, AGREEMENT)
+    assert_close(A_fast @ D_fast, A @ D, AGREEMENT)
 
 
 @both_backends

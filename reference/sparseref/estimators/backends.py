@@ -7,13 +7,9 @@ from typing import Any
 import numpy as np
 
 from sparseref import fast, steps
+from sparseref.arrays import dense
 
 Step = Callable[..., Any]
-
-
-def dense(value: Any) -> Any:
-    """Sparse codes and kernel operators as arrays; anything else as it is."""
-    return value.toarray() if hasattr(value, "toarray") else value
 
 
 def adapt(name: str, step: Step) -> Any:

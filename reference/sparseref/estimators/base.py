@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from importlib import import_module
-from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -112,9 +111,16 @@ class Estimator:
         return samples
 
     def _iterate(self, rows: Iterator[dict[str, float]], callback: Callback | None, watched: str) -> None:
-        """Draw up to `max_iter` rows of `history_`. Drawing one trains an iteration and updates the model.
+        """Draw rows of `history_` until the fit is done. Drawing one trains an iteration and updates the model."""
+        done = self._monitor(callback, watched)
+        for row in rows:
+            if done(row):
+                break
 
-        Stops early if the entry `watched` changes by less than the fraction `tol`.
+    def _monitor(self, callback: Callback | None, watched: str) -> Callable[[dict[str, float]], bool]:
+        """A function that takes each iteration's row of `history_`, and says whether the fit is done.
+
+        It is done after `max_iter` rows, or when the entry `watched` changes by less than the fraction `tol`.
         """
         params = self.get_params()
         max_iter, tol = check_integer("max_iter", params["max_iter"]), check_real("tol", params.get("tol", 0))
@@ -123,7 +129,8 @@ class Estimator:
             raise ValueError(f"verbose must be True, False or 'auto', but is {verbose!r}")
         start = time.monotonic()
         history: list[dict[str, float]] = []
-        for row in islice(rows, max_iter):
+
+        def done(row: dict[str, float]) -> bool:
             history.append(row)
             self.history_ = {name: np.array([past[name] for past in history]) for name in row}
             self.n_iter_ = len(history)
@@ -133,8 +140,9 @@ class Estimator:
                 print(f"{type(self).__name__}: {progress}", file=sys.stderr, flush=True)
             answer = callback(self) if callback else None
             settled = len(history) > 1 and abs(row[watched] - history[-2][watched]) < tol * abs(row[watched])
-            if settled or answer is True or answer is np.True_:
-                break
+            return settled or answer is True or answer is np.True_ or len(history) == max_iter
+
+        return done
 
     def __sklearn_clone__(self: Self) -> Self:
         # scikit-learn's own clone would copy a backend, which may be a module or hold a device.

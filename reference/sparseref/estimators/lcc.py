@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from sparseref import lcc
 from sparseref.arrays import Matrix
 from sparseref.estimators.backends import is_literal, resolve
 from sparseref.estimators.base import Callback, Classifier, Regressor, Transformer
 from sparseref.estimators.lcc_certificate import Certificate, certify
-from sparseref.estimators.lcc_start import k_means, mean_and_scale
+from sparseref.estimators.lcc_start import mean_and_scale
 from sparseref.estimators.storage import Storable
 from sparseref.estimators.validation import (
     LARGEST,
@@ -27,7 +28,7 @@ from sparseref.estimators.validation import (
 )
 from sparseref.fast.lcc import objective_terms
 from sparseref.lcc.objective import LOGISTIC, SQUARED, Loss
-from sparseref.lcc.train import train
+from sparseref.lcc.train import State
 
 STEPS = ["lcc_code", "lcc_supervised_code", "lcc_basis", "ridge"]
 BLOCK = 4096       # the most samples that a prediction codes at once
@@ -126,30 +127,32 @@ class SupervisedLCC(Transformer):
         self.mean_, self.scale_ = mean_and_scale(X)
         lifted = self._lifted(X)
         warn_of_dominant_column(lifted[:-1].T, getattr(self, "feature_names_in_", None))
-        self.B_ = k_means(lifted.T, m, rng).T
-        self.n_atoms_ = self.B_.shape[1]
-        if self.n_atoms_ < (self.n_atoms or 0):
-            warn(f"n_atoms = {self.n_atoms}, but X has only {self.n_atoms_} distinct rows: using that many atoms")
-
         targets = Y
         if loss is SQUARED:  # so that lambda_w = 1 weighs labels and data equally
             mean, scale = mean_and_scale(Y.T)
             targets = (Y - mean[:, None]) / scale
+        done = self._monitor(callback, "objective")
 
-        def rows() -> Iterator[dict[str, float]]:
-            settings = self.lambda_w, self.lambda_c, self.nu, loss
-            for B, S, w in train(steps, lifted, targets, self.B_, *settings):
-                self.B_ = B
-                if callback is not None:  # it is promised a model that can predict
-                    self._fit_head(self._code(lifted), Y)
-                unused = int(np.sum(~S.any(axis=1)))
-                yield {**objective_terms(lifted, targets, B, S, w, *settings), "unused_atoms": unused}
+        def adopt(state: State) -> bool:
+            self.B_, self.n_atoms_ = state.B, state.B.shape[1]
+            if callback is not None:  # it is promised a model that can predict
+                self._fit_head(self._code(lifted), Y)
+            terms = objective_terms(lifted, targets, *state, self.lambda_w, self.lambda_c, self.nu, loss)
+            return done({**terms, "unused_atoms": int(np.sum(~state.S.any(axis=1)))})
 
-        self._iterate(rows(), callback, "objective")
-        Phi = self._code(lifted)
-        self._fit_head(Phi, Y)
-        if (zero := int(np.sum(~Phi.any(axis=0)))) > ZERO_SHARE * len(X):
-            warn(f"{zero} of {len(X)} training samples have an all-zero code: lower lambda_c = {self.lambda_c:g}")
+        def head(S: Matrix, ridge: Any = steps.ridge, **_: Any) -> Any:
+            """Ridge regression on the targets in their own units."""
+            if (zero := int(np.sum(~S.any(axis=0)))) > ZERO_SHARE * len(X):
+                warn(f"{zero} of {len(X)} training samples have an all-zero code: lower lambda_c = {self.lambda_c:g}")
+            return ridge(S=S, Y=Y, lambda_r=self.lambda_r)
+
+        steps.ridge = head
+        self.B_, self.w_, self.b_, _ = lcc.fit(
+            lifted, targets, m, self.lambda_w, self.lambda_c, self.max_iter,
+            nu=self.nu, loss=loss, seed=rng, steps=steps, callback=adopt,
+        )
+        if self.n_atoms_ < (self.n_atoms or 0):
+            warn(f"n_atoms = {self.n_atoms}, but X has only {self.n_atoms_} distinct rows: using that many atoms")
 
     def _checked_size(self, n: int, d: int, least_atoms: int) -> int:
         """The number of atoms, once the arguments are known to be valid and the fit to be within reach."""

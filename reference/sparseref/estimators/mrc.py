@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from sparseref.arrays import Labels, Matrix
+from sparseref import mrc
+from sparseref.arrays import Labels, Matrix, dense
 from sparseref.estimators import gram
 from sparseref.estimators import mrc_sizes as sizes
-from sparseref.estimators.backends import adapt, dense, resolve
+from sparseref.estimators.backends import adapt, resolve
 from sparseref.estimators.base import Callback, Classifier, Transformer
 from sparseref.estimators.storage import Storable
 from sparseref.estimators.validation import (
@@ -26,7 +27,8 @@ from sparseref.fast import kernels
 from sparseref.fast.mrc import objective_terms
 from sparseref.kernels import RANK_CUTOFF
 from sparseref.mrc import variants
-from sparseref.mrc.train import State, sample_atoms, train
+from sparseref.mrc.atoms import unused
+from sparseref.mrc.train import State
 from sparseref.mrc.transform import transformation
 from sparseref.solvers.fista import fista
 from sparseref.solvers.omp import lengths
@@ -171,13 +173,14 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         K, cutoff = self._training_kernel(X)
         self._choose_sizes(K, d, cutoff)
 
-        A = steps.mrc_init(K=K, d=self.n_components_)
-        if self.init == "samples":
-            D = sample_atoms((K @ A).T, labels, self.atom_labels_, rng)
-        else:
-            D = variants.random_atoms((K @ A).T, self.atom_labels_, rng)
-        states = train(steps, K, labels, A, D, self.atom_labels_, self.n_nonzero_, rng)
-        self._iterate((self._adopt(state, X, labels) for state in states), callback, "objective")
+        if self.init == "random":
+            steps.mrc_atoms = variants.random_atoms
+        steps.mrc_coefficients = lambda K, A, D: np.empty((len(A), 0))  # B is large, and no prediction needs it
+        done = self._monitor(callback, "objective")
+        mrc.fit(
+            K, labels, self.n_components_, self.n_atoms_, self.n_nonzero_, self.max_iter,
+            seed=rng, steps=steps, callback=lambda state: done(self._adopt(state, X, labels)),
+        )
         if self.history_["redrawn_atoms"][-1] == len(self.atom_labels_) and self.l1_penalty is not None:
             warn(f"l1_penalty = {self.l1_penalty:g} is so large that every code is zero")
 
@@ -189,7 +192,7 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         if self.kernel == "linear":
             self.W_ = transformation(X.T, self.A_)
         terms = objective_terms(state.Z, labels, state.D, self.atom_labels_, state.X)
-        return {**terms, "redrawn_atoms": state.redrawn}
+        return {**terms, "redrawn_atoms": int(unused(state.X).sum())}
 
     def _check_arguments(self) -> None:
         for name in ("n_components", "n_nonzero"):

@@ -7,7 +7,6 @@ which is more than the paper gave them. A method is a function (split, seed, **s
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.util import find_spec
-from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,7 +21,7 @@ from sparseref.experiments.record import Json, Recorder
 from sparseref.fast.eigen import orthonormal, ritz_pairs, sketch
 from sparseref.fast.kernels import dense_operator, polynomial
 from sparseref.kernels import RANK_CUTOFF, spectrum
-from sparseref.mrc.train import sample_atoms, train
+from sparseref.mrc import Steps, fit, predict
 from sparseref.solvers.omp import lengths
 
 Rows: TypeAlias = NDArray[Any]
@@ -122,12 +121,9 @@ DEGREE_4: dict[str, Kernel] = {"plain": plain_degree_4, "centred": centred_degre
 
 def mrc(split: Split, seed: int, kernel: str, d: int, atoms: int, T0: int, iterations: int) -> Labels:
     """MaxResidualClassifier's loop, from the start that the split has already paid for."""
-    K, A, rng = dense_operator(split.gram(kernel)), split.start(kernel, d), np.random.default_rng(seed)
-    atom_labels = np.repeat(np.unique(split.labels), atoms)
-    D = sample_atoms((K @ A).T, split.labels, atom_labels, rng)
-    for state in islice(train(fast, K, split.labels, A, D, atom_labels, T0, rng), iterations):
-        A, D = state.A, state.D
-    return split.on_test(kernel, lambda K: fast.mrc_residuals((K @ A).T, D, atom_labels, T0).argmin(axis=0))
+    steps = Steps.of(fast)._replace(mrc_init=lambda K, d: split.start(kernel, d))
+    model = fit(dense_operator(split.gram(kernel)), split.labels, d, atoms, T0, iterations, seed=seed, steps=steps)
+    return split.on_test(kernel, lambda K: predict(model, K.T, steps=fast))
 
 
 def svm(split: Split, seed: int, kernel: str, C: float, one_vs_rest: bool = False) -> Labels:

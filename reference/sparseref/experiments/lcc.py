@@ -18,12 +18,13 @@ from scipy.linalg import cho_factor, cho_solve
 
 from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor, fast
 from sparseref.arrays import Matrix, Vector
-from sparseref.estimators.lcc_start import k_means, mean_and_scale
+from sparseref.estimators.lcc_start import mean_and_scale
 from sparseref.estimators.validation import as_floats, as_samples, as_targets
 from sparseref.experiments.digits import load_digits
 from sparseref.experiments.files import read_files
 from sparseref.experiments.record import Json, Recorder
 from sparseref.fast.kernels import rbf, squared_distances
+from sparseref.lcc.start import k_means
 
 LAMBDA_C = (1, 0.3, 0.1, 0.03, 0.01)  # untrained atoms like the small end, so a short list would flatter supervision
 LAMBDA_R = (0.0001, 0.001, 0.01, 0.1, 1, 10)
@@ -87,14 +88,14 @@ def lcc(split: Split, m: int, **options: Any) -> Candidates:
 def k_means_atoms(split: Split, m: int, label_weight: float) -> Candidates:
     """LCC's feature map on atoms that are never trained: k-means on x, or on [x, y]."""
     joint = np.vstack([split.lifted, label_weight * split.Y]).T[: split.n]
-    B = k_means(joint, m, np.random.default_rng(split.seed)).T[: len(split.lifted)]
+    B = k_means(joint.T, m, np.random.default_rng(split.seed))[: len(split.lifted)]
     for lambda_c in LAMBDA_C:
         yield from heads(split, fast.lcc_code(split.lifted, B, lambda_c), lambda_c=lambda_c)
 
 
 def k_means_codes(split: Split, m: int) -> Candidates:
     """The nearest centre, or how much nearer each centre is than the average one."""
-    centres = k_means(split.X[: split.n], m, np.random.default_rng(split.seed))
+    centres = k_means(split.X[: split.n].T, m, np.random.default_rng(split.seed)).T
     distances = np.sqrt(squared_distances(centres.T, split.X.T))
     yield from heads(split, 1.0 * (distances == distances.min(axis=0)), code="nearest")
     yield from heads(split, np.maximum(distances.mean(axis=0) - distances, 0), code="soft")

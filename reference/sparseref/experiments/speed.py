@@ -19,13 +19,13 @@ import numpy as np
 from sparseref import fast, oracle
 from sparseref.arrays import Labels, Matrix
 from sparseref.estimators.lcc import SupervisedLCCClassifier
-from sparseref.estimators.lcc_start import k_means
 from sparseref.estimators.mrc import MaxResidualClassifier
 from sparseref.experiments.comparison import unit
 from sparseref.experiments.digits import load_digits
 from sparseref.experiments.record import Json, Recorder
 from sparseref.experiments.variations import vary
 from sparseref.fast.kernels import polynomial, squared_distances
+from sparseref.lcc.start import k_means
 from sparseref.oracle.adapters import mlpack_lcc_code
 from sparseref.solvers.omp import lengths
 
@@ -99,7 +99,7 @@ def pursuit(recorder: Recorder, n_atoms: int, n: int, d: int) -> None:
 def local_codes(recorder: Recorder, lambda_c: float, n_atoms: int, n: int) -> None:
     rng = np.random.default_rng(0)
     images = unit(rng.permutation(load_digits()[0] / 255))
-    X, B = images[:n].T, np.asfortranarray(k_means(images[n : 2 * n], n_atoms, rng).T)
+    X, B = images[:n].T, np.asfortranarray(k_means(images[n : 2 * n].T, n_atoms, rng))
 
     def spams() -> Any:  # it needs the distances as weights, so they count toward its time as they do toward ours
         weights = np.asfortranarray(squared_distances(B, X))

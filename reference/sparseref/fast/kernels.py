@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from sparseref.arrays import Matrix
+from sparseref.arrays import Matrix, in_float64
 
 CANCELLATION = 1e-4  # a squared distance below this fraction of ‖z‖² has lost four digits, and is computed again
 BLOCK_FLOATS = 2**20
@@ -30,6 +30,7 @@ def squared_distances(Y: Matrix, Z: Matrix) -> Matrix:
     return result
 
 
+@in_float64
 def rbf(Y: Matrix, Z: Matrix, gamma: float) -> Matrix:
     """`sparseref.kernels.rbf`."""
     K = squared_distances(Y, Z)
@@ -37,6 +38,7 @@ def rbf(Y: Matrix, Z: Matrix, gamma: float) -> Matrix:
     return np.exp(K, out=K)
 
 
+@in_float64
 def polynomial(Y: Matrix, Z: Matrix, degree: int, gamma: float, coef0: float) -> Matrix:
     """`sparseref.kernels.polynomial`. Repeated multiplication is several times faster than `**`."""
     K = Y.T @ Z
@@ -51,18 +53,29 @@ def polynomial(Y: Matrix, Z: Matrix, degree: int, gamma: float, coef0: float) ->
 class KernelOperator(LinearOperator):
     """A kernel matrix, known through M -> K @ M.
 
-    It keeps its `last` (M, K @ M), because the A step, the loop and the next A step all need the same K @ A.
+    It remembers its last product, because the A step, the loop and the next A step all need the same K @ A.
     """
 
-    def __init__(self, N: int, multiply: Callable[[Matrix], Matrix], toarray: Callable[[], Matrix]) -> None:
+    def __init__(
+        self, N: int, multiply: Callable[[Matrix], Matrix], toarray: Callable[[], Matrix] | None = None
+    ) -> None:
         super().__init__(np.dtype(float), (N, N))  # type: ignore[call-arg, unused-ignore]
-        self.multiply, self.toarray = multiply, toarray
-        self.last: tuple[Matrix, Matrix] | None = None
+        self.multiply, self.toarray = multiply, toarray or (lambda: multiply(np.eye(N)))
+        self._M, self._KM = np.zeros((N, 0)), np.zeros((N, 0))
+
+    def remember(self, M: Matrix, KM: Matrix) -> None:
+        """Take note that K @ M is KM, which the caller has found without a product."""
+        self._M, self._KM = M.copy(), KM
 
     def _matmat(self, M: Any) -> Matrix:
-        if self.last is None or not np.array_equal(M, self.last[0]):
-            self.last = M.copy(), self.multiply(M)
-        return self.last[1].copy()
+        if not np.array_equal(M, self._M):
+            self.remember(M, self.multiply(M))
+        return self._KM.copy()
+
+    def _adjoint(self) -> "KernelOperator":
+        return self  # K is symmetric
+
+    _transpose = _adjoint
 
 
 def linear_operator(Y: Matrix) -> KernelOperator:

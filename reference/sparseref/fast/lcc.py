@@ -2,9 +2,8 @@
 
 import numpy as np
 import scipy.linalg
-import scipy.sparse
 
-from sparseref.arrays import Matrix, Vector
+from sparseref.arrays import Matrix, Vector, in_float64
 from sparseref.fast import kernels
 from sparseref.fast.lasso import batched_lasso
 from sparseref.kernels import squared_distances
@@ -18,15 +17,16 @@ NEAR = 1e-4  # below this share of ‖x‖², a squared distance from inner prod
 CONDITION = 1e6  # normal equations beyond this condition number would lose the 1e-9 that the steps promise
 
 
+@in_float64
 def lcc_code(X: Matrix, B: Matrix, lambda_c: float) -> Matrix:
     """The feature map: the coding step with no labels."""
     return lcc_supervised_code(X, X[:0], B, B[:0].T, 0, lambda_c)
 
 
+@in_float64
 def lcc_supervised_code(X: Matrix, Y: Matrix, B: Matrix, w: Matrix, lambda_w: float, lambda_c: float) -> Matrix:
     """The coding step, on the Gram matrix of DB̃. One product XᵀB gives both the correlations and the distances."""
-    X, B = np.asarray(X, dtype=float), np.asarray(B, dtype=float)
-    Y, w = np.sqrt(lambda_w) * np.asarray(Y, dtype=float), np.sqrt(lambda_w) * np.asarray(w, dtype=float)
+    Y, w = np.sqrt(lambda_w) * Y, np.sqrt(lambda_w) * w
     A = np.vstack([B, w.T])
     gram = A.T @ A
     atom_norms2 = np.einsum("dj,dj->j", B, B)
@@ -47,9 +47,9 @@ def lcc_supervised_code(X: Matrix, Y: Matrix, B: Matrix, w: Matrix, lambda_w: fl
     return S.T
 
 
+@in_float64
 def lcc_basis(X: Matrix, Y: Matrix, S: Matrix, B: Matrix, lambda_c: float, nu: float) -> tuple[Matrix, Matrix]:
     """The basis step by its normal equations, or in the literal way where they are ill-conditioned."""
-    S = dense(S)
     used = S.any(axis=1)
     codes = S[used]
     gram, magnitudes = codes @ codes.T, np.abs(codes)
@@ -57,16 +57,16 @@ def lcc_basis(X: Matrix, Y: Matrix, S: Matrix, B: Matrix, lambda_c: float, nu: f
     weights = solve(gram + nu * np.eye(len(gram)), codes @ Y.T)
     if atoms is None or weights is None:
         return alternation.lcc_basis(X, Y, S, B, lambda_c, nu)
-    B, w = B.astype(float), np.zeros((len(S), len(Y)))
+    B, w = B.copy(), np.zeros((len(S), len(Y)))
     B[:, used], w[used] = atoms.T, weights
     return B, w
 
 
+@in_float64
 def ridge(S: Matrix, Y: Matrix, lambda_r: float) -> tuple[Matrix, Vector]:
     """Ridge regression by its normal equations, or in the literal way where they are ill-conditioned."""
-    S = dense(S)
     codes = head.centred(S)
-    w = solve(codes @ codes.T + lambda_r * np.eye(len(S)), codes @ head.centred(np.asarray(Y, dtype=float)).T)
+    w = solve(codes @ codes.T + lambda_r * np.eye(len(S)), codes @ head.centred(Y).T)
     if w is None:
         return head.ridge(S, Y, lambda_r)
     return w, np.mean(Y - w.T @ S, axis=1)
@@ -97,8 +97,3 @@ def solve(M: Matrix, R: Matrix) -> Matrix | None:
     if eigenvalues[-1] > CONDITION * eigenvalues[0]:
         return None
     return np.asarray(scipy.linalg.cho_solve(scipy.linalg.cho_factor(scaled), R / root) / root)
-
-
-def dense(S: Matrix) -> Matrix:
-    """Another backend's codes may be sparse."""
-    return np.asarray(scipy.sparse.csr_array(S).toarray() if scipy.sparse.issparse(S) else S, dtype=float)

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.linalg import pinv, qr
 from scipy.sparse import csr_array
 
-from sparseref.arrays import Labels, Matrix
+from sparseref.arrays import Codes, Labels, Matrix, in_float64
 from sparseref.fast.pursuit import omp, pursue, sparse_codes
 from sparseref.kernels import RANK_CUTOFF
+from sparseref.mrc.blocks import classes
 from sparseref.mrc.dictionary import constants
-from sparseref.mrc.residual import classes
 from sparseref.solvers import omp as literal
 from sparseref.solvers.omp import lengths
 
 
+@in_float64
 def mrc_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, T0: int) -> csr_array:
     """(24)-(28) from the Gram matrix of (27), which is DᵀD + α blockdiag(D_iᵀD_i, i ≠ c).
 
@@ -60,10 +60,11 @@ def exact_code(D: Matrix, atom_labels: Labels, c: int, alpha: float, T0: int, Z:
     return literal.omp(stacked, np.pad(Z, ((0, len(stacked) - len(Z)), (0, 0))), T0)
 
 
-def mrc_dictionary(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Any) -> Matrix:
+@in_float64
+def mrc_dictionary(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Codes) -> Matrix:
     """(20)-(23) from the products XXᵀ and XZᵀ, with no E. Derivation: derivations/05-dictionary-update.md."""
     alpha, _ = constants(len(classes(atom_labels)))
-    X = csr_array(X, dtype=float)
+    X = csr_array(X)
     XZ = X @ Z.T
     used = abs(X).sum(axis=1) > 0
     atoms = np.ascontiguousarray(D.T * used[:, None], dtype=float)  # a sparse product wants them as rows
@@ -78,6 +79,7 @@ def mrc_dictionary(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X:
     return atoms.T
 
 
+@in_float64
 def mrc_residuals(Z: Matrix, D: Matrix, atom_labels: Labels, T0: int) -> Matrix:
     """(3) and (5). The residual is formed, since ‖z‖² − ‖Dx‖² cancels where the fit is good."""
     R = []
@@ -88,9 +90,9 @@ def mrc_residuals(Z: Matrix, D: Matrix, atom_labels: Labels, T0: int) -> Matrix:
     return np.array(R)
 
 
-def class_parts(D: Matrix, atom_labels: Labels, X: Any) -> Iterator[tuple[int, Labels, Matrix]]:
+def class_parts(D: Matrix, atom_labels: Labels, X: Codes) -> Iterator[tuple[int, Labels, Matrix]]:
     """For each class i: i, the samples j that use its atoms, and their parts a_ij = D_i x_ij as rows."""
-    X = csr_array(X, dtype=float)
+    X = csr_array(X)
     for i in classes(atom_labels):
         own = np.flatnonzero(atom_labels == i)
         X_i = X[own]
@@ -98,7 +100,7 @@ def class_parts(D: Matrix, atom_labels: Labels, X: Any) -> Iterator[tuple[int, L
         yield i, users, X_i[:, users].T @ D[:, own].T
 
 
-def objective_terms(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Any) -> dict[str, float]:
+def objective_terms(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Codes) -> dict[str, float]:
     """The objective (12), the bound (18)-(19), and the sums of squares that they are made of."""
     C = len(classes(atom_labels))
     alpha, beta = constants(C)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sparseref.arrays import Labels, Matrix
+from sparseref.arrays import Labels, Matrix, in_float64
 from sparseref.solvers import omp as literal
 from sparseref.solvers.omp import OMP_STOP, lengths
 
@@ -113,6 +113,7 @@ def sparse_codes(support: Labels, x: Matrix, K: int) -> csr_array:
     return csr_array((x[t, samples], (support[t, samples], samples)), shape=(K, x.shape[1]))
 
 
+@in_float64
 def omp(D: Matrix, Z: Matrix, T0: int) -> csr_array:
     """The codes of `sparseref.steps.omp`."""
     length = lengths(D)

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from sparseref.arrays import Matrix
+from sparseref.arrays import Matrix, in_float64
 from sparseref.kernels import squared_distances
 from sparseref.lcc.objective import stack
 from sparseref.solvers.lasso import weighted_lasso
 from sparseref.solvers.least_squares import penalised_least_squares
 
+__all__ = ["lcc_basis", "lcc_supervised_code"]
 
+
+@in_float64
 def lcc_basis(X: Matrix, Y: Matrix, S: Matrix, B: Matrix, lambda_c: float, nu: float) -> tuple[Matrix, Matrix]:
     """The basis step: the B and w that minimise (1) + λw ν ‖w‖² for fixed S. An unused atom stays where it is.
 
@@ -18,12 +21,13 @@ def lcc_basis(X: Matrix, Y: Matrix, S: Matrix, B: Matrix, lambda_c: float, nu: f
     used = mass > 0
     # Up to a constant, locality is Σ_j mass_j ‖B_(j) − centre_j‖²: it pulls an atom to the mean of its samples.
     centres = np.abs(S[used]) @ X.T / mass[used, None]
-    B = B.astype(float)
+    B = B.copy()
     B[:, used] = penalised_least_squares(S[used], X, lambda_c * mass[used], centres).T
     w = penalised_least_squares(S, Y, np.full(len(S), nu), np.zeros((len(S), len(Y))))
     return B, w
 
 
+@in_float64
 def lcc_supervised_code(X: Matrix, Y: Matrix, B: Matrix, w: Matrix, lambda_w: float, lambda_c: float) -> Matrix:
     """The coding step: an S that minimises (1) for fixed B and w. It is one weighted lasso for each sample."""
     Z, B_tilde, D = stack(X, Y, B, w, lambda_w)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from sparseref.arrays import Matrix, Vector
+from sparseref.arrays import Matrix, Vector, in_float64
 from sparseref.kernels import squared_distances
 from sparseref.solvers.lasso import weighted_lasso
 from sparseref.solvers.least_squares import penalised_least_squares
 
 
+@in_float64
 def lcc_code(X: Matrix, B: Matrix, lambda_c: float, squared: bool = True) -> Matrix:
     """φ_B(x) = argmin_s ‖x − Bs‖² + λc Σ_j |s_j| ‖x − B_(j)‖² for each column x of X.
 
@@ -20,6 +21,7 @@ def lcc_code(X: Matrix, B: Matrix, lambda_c: float, squared: bool = True) -> Mat
     return S
 
 
+@in_float64
 def ridge(S: Matrix, Y: Matrix, lambda_r: float) -> tuple[Matrix, Vector]:
     """The w and b that minimise ‖Y − wᵀS − b1ᵀ‖² + λr‖w‖². S should be φ(X): training codes contain the labels."""
     w = penalised_least_squares(centred(S), centred(Y), np.full(len(S), lambda_r), np.zeros((len(S), len(Y))))

@@ -3,18 +3,23 @@
 from functools import partial
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from sparseref.arrays import Labels, Matrix
+from sparseref.arrays import Labels, Matrix, in_float64
+from sparseref.mrc.blocks import atom_blocks, by_class, classes, unsorted
 from sparseref.mrc.dictionary import constants
 from sparseref.mrc.objective import squared_norm
-from sparseref.mrc.residual import Coder, classes
+from sparseref.mrc.residual import Coder
 from sparseref.solvers.omp import omp
+
+__all__ = ["coding_cost", "expanded_codes", "expanded_cost", "expanded_dictionary", "expanded_samples", "mrc_code"]
 
 
 def coding_cost(Z_c: Matrix, D: Matrix, atom_labels: Labels, X_c: Matrix, c: int, alpha: float) -> float:
     """The part of L / (C (C − 1)) that depends on X_c (K, N_c), the codes of class c."""
-    wrong = [D[:, atom_labels == k] @ X_c[atom_labels == k] for k in classes(atom_labels) if k != c]
-    return squared_norm(Z_c - D @ X_c) + alpha * sum(map(squared_norm, wrong))            # (24)
+    D_, X_ = atom_blocks(D, atom_labels, X_c)
+    wrong = sum(squared_norm(D_[k] @ X_[k]) for k in classes(atom_labels) if k != c)
+    return squared_norm(Z_c - D @ X_c) + alpha * wrong                                    # (24)
 
 
 def expanded_cost(Z_exp: Matrix, D_exp: Matrix, X_c: Matrix) -> float:
@@ -29,22 +34,27 @@ def expanded_samples(Z_c: Matrix, C: int) -> Matrix:
 
 def expanded_dictionary(D: Matrix, atom_labels: Labels, c: int, alpha: float) -> Matrix:
     """D above a block diagonal of γ_i D_i: ((C + 1) d, K). Its columns differ in length even if D's do not."""
-    gamma = [0 if i == c else np.sqrt(alpha) for i in classes(atom_labels)]               # (28)
-    return np.vstack([D] + [gamma[i] * D * (atom_labels == i) for i in classes(atom_labels)])   # (27)
+    C = len(classes(atom_labels))
+    D_ = by_class(D, atom_labels, C)
+    gamma = [0 if i == c else np.sqrt(alpha) for i in range(C)]                           # (28)
+    diagonal = block_diag(*[gamma[i] * D_[i] for i in range(C)])                          # (27)
+    return np.vstack([D, unsorted(diagonal, atom_labels)])                                # (27)
 
 
 def expanded_codes(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, code: Coder) -> Matrix:
     """Code each class's samples on that class's expanded dictionary."""
     C = len(classes(atom_labels))
     alpha, _ = constants(C)
-    X = np.zeros((D.shape[1], Z.shape[1]))
+    Z_ = by_class(Z, labels, C)
+    X_con = []
     for c in range(C):
-        Z_exp = expanded_samples(Z[:, labels == c], C)
+        Z_exp = expanded_samples(Z_[c], C)
         D_exp = expanded_dictionary(D, atom_labels, c, alpha)
-        X[:, labels == c] = code(D_exp, Z_exp)
-    return X
+        X_con.append(code(D_exp, Z_exp))
+    return unsorted(np.hstack(X_con), labels)
 
 
+@in_float64
 def mrc_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, T0: int) -> Matrix:
     """Stage 1: the codes X (K, N), by OMP on (25)."""
     return expanded_codes(Z, labels, D, atom_labels, partial(omp, T0=T0))

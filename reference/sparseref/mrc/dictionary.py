@@ -1,11 +1,14 @@
 """Section 4, solving for D. Derivations: derivations/04-upper-bound.md and derivations/05-dictionary-update.md."""
 
+import numpy as np
 from numpy.linalg import pinv
 
-from sparseref.arrays import Labels, Matrix
+from sparseref.arrays import Labels, Matrix, in_float64
 from sparseref.kernels import RANK_CUTOFF
-from sparseref.mrc.objective import block, squared_norm
-from sparseref.mrc.residual import classes
+from sparseref.mrc.blocks import atom_blocks, by_class, class_blocks, unsorted
+from sparseref.mrc.objective import squared_norm
+
+__all__ = ["class_bound", "class_dictionary", "constants", "mrc_dictionary", "unexplained", "upper_bound"]
 
 
 def constants(C: int) -> tuple[float, float]:
@@ -17,13 +20,14 @@ def upper_bound(
     Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matrix, alpha: float, beta: float
 ) -> float:
     """Proposition 2's L. With `constants(C)` it is never below the objective (12)."""
-    C = len(classes(atom_labels))
+    Z_, D_, X_ = class_blocks(Z, labels, D, atom_labels, X)
+    C = len(D_)
+    X_con = by_class(X, labels, C)
     total = 0.0
     for c in range(C):
-        Z_c = Z[:, labels == c]
-        wrong = [D[:, atom_labels == i] @ block(X, labels, atom_labels, i, c) for i in range(C) if i != c]
-        total += squared_norm(Z_c - D @ X[:, labels == c])                                # (18)
-        total += alpha * sum(map(squared_norm, wrong)) - beta * squared_norm(Z_c)         # (19)
+        total += squared_norm(Z_[c] - D @ X_con[c])                                       # (18)
+        total += alpha * sum(squared_norm(D_[i] @ X_[i][c]) for i in range(C) if i != c)  # (19)
+        total -= beta * squared_norm(Z_[c])                                               # (19)
     return (C - 1) * C * total
 
 
@@ -40,8 +44,10 @@ def class_bound(D_c: Matrix, E: list[Matrix], X: list[Matrix], c: int, alpha: fl
 
 def unexplained(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matrix, c: int) -> list[Matrix]:
     """E_c^k for each class k."""
-    E = Z - D[:, atom_labels != c] @ X[atom_labels != c]                                  # (21)
-    return [E[:, labels == k] for k in classes(atom_labels)]
+    D_, X_ = atom_blocks(D, atom_labels, X)
+    C = len(D_)
+    E = Z - sum(D_[j] @ X_[j] for j in range(C) if j != c)                                # (21)
+    return by_class(E, labels, C)
 
 
 def class_dictionary(E: list[Matrix], X: list[Matrix], c: int, alpha: float) -> Matrix:
@@ -52,13 +58,14 @@ def class_dictionary(E: list[Matrix], X: list[Matrix], c: int, alpha: float) -> 
     return M @ pinv(V, RANK_CUTOFF)                                                       # (22)
 
 
+@in_float64
 def mrc_dictionary(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matrix) -> Matrix:
     """Stage 2: one sweep over the classes, each seeing the dictionaries already updated."""
-    C = len(classes(atom_labels))
+    _, D_, X_ = class_blocks(Z, labels, D, atom_labels, X)
+    C = len(D_)
     alpha, _ = constants(C)
-    D = D.astype(float)  # a copy
     for c in range(C):
         E = unexplained(Z, labels, D, atom_labels, X, c)
-        X_c = [block(X, labels, atom_labels, c, k) for k in range(C)]
-        D[:, atom_labels == c] = class_dictionary(E, X_c, c, alpha)
+        D_[c] = class_dictionary(E, X_[c], c, alpha)
+        D = unsorted(np.hstack(D_), atom_labels)
     return D

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from sparseref.arrays import Labels, Matrix
 from sparseref.mrc.objective import objective
 
+__all__ = ["feature_operator", "kernel_map", "kernel_objective"]
+
 
 def feature_operator(Phi_Y: Matrix, A: Matrix) -> Matrix:
     """The operator W on the feature space. It can be written down only if the features Φ(Y) can."""

@@ -3,6 +3,9 @@
 import numpy as np
 
 from sparseref.arrays import Labels, Matrix, Vector
+from sparseref.mrc.blocks import atom_blocks
+
+__all__ = ["margin", "margin_feature", "normal_vector"]
 
 
 def normal_vector(W: Matrix) -> Vector:
@@ -12,7 +15,9 @@ def normal_vector(W: Matrix) -> Vector:
 
 def margin_feature(z: Vector, Y: Matrix, B: Matrix, atom_labels: Labels, x: Vector) -> Vector:
     """vec(δ_1 δ_1ᵀ − δ_2 δ_2ᵀ), where δ_i is the residual of z in the input space, and x is the code of Wz."""
-    delta_1, delta_2 = (z - Y @ B[:, atom_labels == i] @ x[atom_labels == i] for i in (0, 1))
+    (B_1, B_2), (x_1, x_2) = atom_blocks(B, atom_labels, x)
+    delta_1 = z - Y @ B_1 @ x_1
+    delta_2 = z - Y @ B_2 @ x_2
     return np.ravel(np.outer(delta_1, delta_1) - np.outer(delta_2, delta_2))
 
 

@@ -3,17 +3,15 @@
 import numpy as np
 
 from sparseref.arrays import Labels, Matrix
-from sparseref.mrc.residual import classes, residuals
+from sparseref.mrc.blocks import class_blocks, classes
+from sparseref.mrc.residual import residuals
+
+__all__ = ["classify_by_delta", "constraints", "delta", "empirical_objective", "objective"]
 
 
 def squared_norm(M: Matrix) -> float:
     """‖M‖_F²."""
     return float(np.sum(M**2))
-
-
-def block(X: Matrix, labels: Labels, atom_labels: Labels, i: int, c: int) -> Matrix:
-    """X_i^c, the codes of the samples of class c on the atoms of class i."""
-    return X[atom_labels == i, :][:, labels == c]
 
 
 def delta(R: Matrix) -> Matrix:
@@ -41,10 +39,9 @@ def constraints(W: Matrix, X: Matrix) -> tuple[float, int]:
 
 def objective(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matrix) -> float:
     """The objective of (11) at Z = WY, class by class."""
+    Z_, D_, X_ = class_blocks(Z, labels, D, atom_labels, X)
     total = 0.0
     for c in classes(atom_labels):
-        Z_c, D_c, X_cc = Z[:, labels == c], D[:, atom_labels == c], block(X, labels, atom_labels, c, c)
         for i in classes(atom_labels):
-            D_i, X_ic = D[:, atom_labels == i], block(X, labels, atom_labels, i, c)
-            total += squared_norm(Z_c - D_c @ X_cc) - squared_norm(Z_c - D_i @ X_ic)   # (12)
+            total += squared_norm(Z_[c] - D_[c] @ X_[c][c]) - squared_norm(Z_[c] - D_[i] @ X_[i][c])   # (12)
     return total

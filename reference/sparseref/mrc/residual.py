@@ -6,16 +6,15 @@ from functools import partial
 import numpy as np
 from numpy.linalg import pinv
 
-from sparseref.arrays import Labels, Matrix
+from sparseref.arrays import Labels, Matrix, in_float64
 from sparseref.kernels import RANK_CUTOFF
+from sparseref.mrc.blocks import atom_blocks, by_class, unsorted
+from sparseref.mrc.blocks import classes as classes
 from sparseref.solvers.omp import lengths, omp
 
+__all__ = ["classify", "collaborative_codes", "mod", "mrc_residuals", "residuals", "separate_codes"]
+
 Coder = Callable[[Matrix, Matrix], Matrix]  # (dictionary, samples) -> sparse codes
-
-
-def classes(atom_labels: Labels) -> range:
-    """0, ..., C − 1."""
-    return range(int(atom_labels.max()) + 1)
 
 
 def mod(Y_c: Matrix, D_c: Matrix, code: Coder) -> Iterator[tuple[Matrix, Matrix]]:
@@ -23,16 +22,21 @@ def mod(Y_c: Matrix, D_c: Matrix, code: Coder) -> Iterator[tuple[Matrix, Matrix]
     while True:
         X_c = code(D_c / lengths(D_c), Y_c)                    # (2)
         D_c = Y_c @ X_c.T @ pinv(X_c @ X_c.T, RANK_CUTOFF)     # (1)
-        D_c[:, ~X_c.any(axis=1)] = 0  # rounding must not bring an unused atom to life
+        D_c = without_unused(D_c, X_c)
         yield D_c, X_c
+
+
+def without_unused(D: Matrix, X: Matrix) -> Matrix:
+    """D with exact zeros for the atoms that no code uses. Rounding must not bring such an atom to life."""
+    return np.where(X.any(axis=1), D, 0)
 
 
 def separate_codes(Y: Matrix, D: Matrix, atom_labels: Labels, code: Coder) -> Matrix:
     """Code every sample on each class's dictionary alone."""
-    X = np.zeros((D.shape[1], Y.shape[1]))
-    for c in classes(atom_labels):
-        X[atom_labels == c] = code(D[:, atom_labels == c], Y)  # (3)
-    return X
+    C = len(classes(atom_labels))
+    D_ = by_class(D, atom_labels, C)
+    X_ = [code(D_[c], Y) for c in range(C)]                    # (3)
+    return unsorted(np.vstack(X_).T, atom_labels).T
 
 
 def collaborative_codes(Y: Matrix, D: Matrix, code: Coder) -> Matrix:
@@ -42,9 +46,10 @@ def collaborative_codes(Y: Matrix, D: Matrix, code: Coder) -> Matrix:
 
 def residuals(Y: Matrix, D: Matrix, atom_labels: Labels, X: Matrix) -> Matrix:
     """R (C, N), where R[c, j] = ‖r(y_j, c)‖²."""
+    D_, X_ = atom_blocks(D, atom_labels, X)
     R = []
     for c in classes(atom_labels):
-        r = Y - D[:, atom_labels == c] @ X[atom_labels == c]   # (5)
+        r = Y - D_[c] @ X_[c]                                  # (5)
         R.append(np.sum(r**2, axis=0))
     return np.array(R)
 
@@ -54,6 +59,7 @@ def classify(R: Matrix) -> Labels:
     return np.asarray(np.argmin(R, axis=0))                    # (6)
 
 
+@in_float64
 def mrc_residuals(Z: Matrix, D: Matrix, atom_labels: Labels, T0: int) -> Matrix:
     """The test-time step of Section 7: the squared residuals (C, N) of separate codes, (3) and (5)."""
     return residuals(Z, D, atom_labels, separate_codes(Z, D, atom_labels, partial(omp, T0=T0)))

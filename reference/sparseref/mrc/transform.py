@@ -3,10 +3,19 @@
 import numpy as np
 from numpy.linalg import eigh, pinv
 
-from sparseref.arrays import Labels, Matrix, Vector
+from sparseref.arrays import Gram, Labels, Matrix, Vector, in_float64
 from sparseref.kernels import RANK_CUTOFF, spectrum
-from sparseref.mrc.objective import block
-from sparseref.mrc.residual import classes
+from sparseref.mrc.blocks import class_blocks
+
+__all__ = [
+    "coefficients",
+    "dictionary",
+    "mrc_init",
+    "mrc_transform",
+    "scatter_matrices",
+    "trace_objective",
+    "transformation",
+]
 
 
 def transformation(Y: Matrix, A: Matrix) -> Matrix:
@@ -26,11 +35,12 @@ def trace_objective(A: Matrix, R1: Matrix, R2: Matrix) -> float:
 
 def scatter_matrices(K: Matrix, labels: Labels, B: Matrix, atom_labels: Labels, X: Matrix) -> tuple[Matrix, Matrix]:
     """R1 and R2: the scatter of what the right dictionary, and the wrong ones, leave unexplained."""
-    C = len(classes(atom_labels))
+    K_, B_, X_ = class_blocks(K, labels, B, atom_labels, X)
+    C = len(B_)
     R1, R2 = np.zeros((len(K), len(K))), np.zeros((len(K), len(K)))
     for c in range(C):
         for i in range(C):
-            E = K[:, labels == c] - K @ B[:, atom_labels == i] @ block(X, labels, atom_labels, i, c)
+            E = K_[c] - K @ B_[i] @ X_[i][c]
             if i == c:
                 R1 += (C - 1) * E @ E.T                                       # (15)
             else:
@@ -38,24 +48,26 @@ def scatter_matrices(K: Matrix, labels: Labels, B: Matrix, atom_labels: Labels, 
     return R1, R2
 
 
-def coefficients(K: Matrix, A: Matrix, D: Matrix) -> Matrix:
+def coefficients(K: Gram, A: Matrix, D: Matrix) -> Matrix:
     """B (N, K), which writes each atom as a combination of the samples."""
-    return pinv(A.T @ K) @ D                                                  # (17)
+    return pinv(A.T @ K, RANK_CUTOFF) @ D                                     # (17)
 
 
-def whiten(lam: Vector, V: Matrix, d: int) -> Matrix:
-    """The first d eigenvectors V of K, scaled by its eigenvalues lam so that AᵀKA = I."""
+def require_rank(lam: Vector, d: int) -> None:
+    """Refuse a d beyond the number of K's nonzero eigenvalues lam: the data has no more directions than that."""
     if len(lam) < d:
         raise ValueError(f"d = {d} exceeds the numerical rank of K, which is {len(lam)}")
-    return V[:, :d] / np.sqrt(lam[:d])
 
 
+@in_float64
 def mrc_init(K: Matrix, d: int) -> Matrix:
     """The start of Figure 1: K's d dominant eigenvectors. We scale them, since (11) asks for WWᵀ = AᵀKA = I."""
     lam, V = spectrum(K)
-    return whiten(lam, V, d)
+    require_rank(lam, d)
+    return V[:, :d] / np.sqrt(lam[:d])
 
 
+@in_float64
 def mrc_transform(
     K: Matrix, labels: Labels, A: Matrix, D: Matrix, atom_labels: Labels, X: Matrix
 ) -> tuple[Matrix, Matrix]:
@@ -68,13 +80,21 @@ def mrc_transform(
     B = coefficients(K, A, D)
     lam, V = spectrum(K)
     F = V / np.sqrt(lam)
-    # FᵀR1F and FᵀR2F. Applying Fᵀ to K, not to the finished sums, keeps F from magnifying their rounding errors.
-    R1, R2 = scatter_matrices(F.T @ K, labels, B, atom_labels, X)
-    mu, U = eigh(R1 - R2)  # smallest first
-
-    # Most eigenvalues are zero, and any of their eigenvectors would do. Put those that keep most of the data first.
-    zero = np.abs(mu) <= RANK_CUTOFF * np.abs(R1 + R2).max()
-    U[:, zero] = U[:, zero] @ eigh(-U[:, zero].T @ np.diag(lam) @ U[:, zero])[1]
-
-    A = F @ U[:, :d]
+    R1, R2 = scatter_matrices(F.T @ K, labels, B, atom_labels, X)  # FᵀR1F and FᵀR2F, with less rounding
+    U = lowest_eigenvectors(R1, R2, d, energy=np.diag(lam))
+    A = F @ U
     return A, dictionary(K, A, B)
+
+
+def lowest_eigenvectors(R1: Matrix, R2: Matrix, d: int, energy: Matrix) -> Matrix:
+    """The eigenvectors of the d smallest eigenvalues of R1 − R2.
+
+    Our tie rule: most eigenvalues are zero, and any of their eigenvectors u would do. Those with the largest
+    uᵀ energy u come first, since a direction that keeps none of the data would make (17) unstable.
+    """
+    mu, U = eigh(R1 - R2)  # smallest first
+    zero = np.abs(mu) <= RANK_CUTOFF * np.abs(R1 + R2).max()
+    U_0 = U[:, zero]
+    _, rotation = eigh(-U_0.T @ energy @ U_0)
+    U[:, zero] = U_0 @ rotation
+    return U[:, :d]

@@ -3,9 +3,12 @@
 import numpy as np
 from numpy.linalg import norm
 
-from sparseref.arrays import Matrix
+from sparseref.arrays import Matrix, in_float64
+
+__all__ = ["fista"]
 
 
+@in_float64
 def fista(D: Matrix, Z: Matrix, lam: float, n_iter: int = 300) -> Matrix:
     """An approximate answer to min ‖Z − DX‖² + lam Σ|X_kj|; the excess cost falls like 1 / n_iter².
 

@@ -6,9 +6,14 @@ Derivation: derivations/11-feature-map.md.
 """
 
 import numpy as np
+from numpy.linalg import norm
+from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
 
 from sparseref.arrays import Matrix, Vector
+from sparseref.solvers.omp import first_of_largest, lengths
+
+__all__ = ["weighted_lasso"]
 
 NOISE = 16 * np.finfo(float).eps  # a violation below this share of the terms that make it up is rounding
 TIE = 1e-10  # violations within this share of the largest are tied, and the lowest index enters
@@ -16,25 +21,16 @@ TIE = 1e-10  # violations within this share of the largest are tied, and the low
 
 def weighted_lasso(A: Matrix, z: Vector, penalty: Vector) -> Vector:
     """An s that minimises ‖z − As‖² + Σ_j penalty_j |s_j| and uses independent atoms. A penalty may be zero."""
-    lengths = np.linalg.norm(A, axis=0)
-    lengths[lengths == 0] = 1
-    A, t = A / lengths, penalty / (2 * lengths)  # the same problem on atoms of unit length
-
+    length = lengths(A)
+    A, t = A / length, penalty / (2 * length)  # the same problem on atoms of unit length
     s = np.zeros(len(t))
     for _ in range(100 * len(t) + 1):  # every pass lowers the objective; a few passes per atom used are typical
-        support = np.flatnonzero(s)
-        U, H = split(A, A[:, support])
-        r = z - A @ s
-        # This is Aᵀr, with the part along the support known exactly. It stays accurate on data far from the origin.
-        correlation = U.T @ (np.sign(s) * t)[support] + H.T @ r
+        correlation, rounding = correlations(A, z, s, t)  # Aᵀr
         violation = np.abs(correlation) - t
-
-        error_from_H = (1 + np.abs(U).sum(axis=0)) * np.linalg.norm(r)
-        error_from_r = np.linalg.norm(H, axis=0) * (np.linalg.norm(z) + np.abs(s).sum())
-        violation[(violation <= NOISE * (error_from_H + error_from_r)) | (s != 0)] = 0
-        if not violation.any():
-            return np.asarray(s / lengths)
-        j = int(np.argmax(violation >= (1 - TIE) * violation.max()))
+        violates = (s == 0) & (violation > rounding)
+        if not violates.any():
+            return s / length
+        j = worst(np.where(violates, violation, 0))
         s = bring_in(A, s, j, np.sign(correlation[j]), violation[j])
     raise ArithmeticError("The weighted lasso did not finish: rounding makes it cycle on these atoms.")
 
@@ -46,18 +42,14 @@ def bring_in(A: Matrix, s: Vector, j: int, sign: float, violation: float) -> Vec
         support = np.setdiff1d(np.flatnonzero(s), [j])
         u, h = split(sign * A[:, j], A[:, support])
         # A step of length τ adds τ to |s_j|, takes τu from the support, and takes τ‖h‖² from the violation.
-        to_zero = np.full(len(s), np.inf)
-        shrinks = np.sign(s[support]) * u > 0
-        to_zero[support[shrinks]] = s[support[shrinks]] / u[shrinks]
-        h2 = float(h @ h)
-        to_finish = violation / h2 if h2 > NOISE**2 else np.inf
-
-        step = min(to_finish, to_zero.min())
-        s[j] += sign * step
-        s[support] -= step * u
-        s[to_zero <= (1 + NOISE) * step] = 0
-        violation -= step * h2
-        if step == to_finish:
+        to_zero = steps_to_zero(s[support], u)
+        to_finish = step_to_finish(violation, h)
+        tau = to_zero.min(initial=to_finish)
+        s[j] += sign * tau
+        s[support] -= tau * u
+        s[support[reached(to_zero, tau)]] = 0
+        violation -= tau * float(h @ h)
+        if tau == to_finish:
             return s
 
 
@@ -67,3 +59,43 @@ def split(A: Matrix, basis: Matrix) -> tuple[Matrix, Matrix]:
         return A[:0], A
     Q, R = np.linalg.qr(basis)
     return solve_triangular(R, Q.T @ A), A - Q @ (Q.T @ A)
+
+
+def steps_to_zero(s: Vector, u: Vector) -> Vector:
+    """For each coefficient, the τ at which s − τu is zero; infinite if it moves away from zero."""
+    shrinks = np.sign(s) * u > 0
+    tau = np.full(len(s), np.inf)
+    tau[shrinks] = s[shrinks] / u[shrinks]
+    return tau
+
+
+# The rest is not the method, but our tie rule and our guards against rounding.
+
+
+def correlations(A: Matrix, z: Vector, s: Vector, t: Vector) -> tuple[Vector, Vector]:
+    """Aᵀr for r = z − As, and a bound on its rounding.
+
+    The part along the support is known exactly. Using that keeps the result accurate on data far from the origin.
+    """
+    support = np.flatnonzero(s)
+    U, H = split(A, A[:, support])
+    r = z - A @ s
+    on_support = np.sign(s[support]) * t[support]
+    error_from_H = (1 + np.abs(U).sum(axis=0)) * norm(r)
+    error_from_r = norm(H, axis=0) * (norm(z) + np.abs(s).sum())
+    return U.T @ on_support + H.T @ r, NOISE * (error_from_H + error_from_r)
+
+
+def worst(violation: Vector) -> int:
+    """The index of the largest violation; of tied ones the lowest."""
+    return first_of_largest(violation, TIE * violation.max())
+
+
+def step_to_finish(violation: float, h: Vector) -> float:
+    """violation / ‖h‖²; infinite if h is mere rounding, for then the entering atom lies in the span of the support."""
+    return violation / float(h @ h) if norm(h) > NOISE else np.inf
+
+
+def reached(to_zero: Vector, tau: float) -> NDArray[np.bool_]:
+    """Which coefficients a step of length τ brings to zero, but for rounding."""
+    return to_zero <= (1 + NOISE) * tau

@@ -5,6 +5,8 @@ from scipy.linalg import cho_solve
 
 from sparseref.arrays import Matrix, Vector
 
+__all__ = ["penalised_least_squares"]
+
 
 def penalised_least_squares(S: Matrix, Y: Matrix, penalty: Vector, prior: Matrix) -> Matrix:
     """The W (m, q) of least norm that minimises ‖Y − WᵀS‖² + Σ_j penalty_j ‖W_j − prior_j‖², where W_j is row j.

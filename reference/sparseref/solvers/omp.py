@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.linalg import lstsq, norm, qr
 
-from sparseref.arrays import Matrix, Vector
+from sparseref.arrays import Matrix, Vector, in_float64
+
+__all__ = ["OMP_STOP", "omp", "pursue"]
 
 # Correlations within this fraction of ‖z‖ count as equal: to zero, which stops OMP, or to each other, which is a tie.
 # It is a few thousand roundings, and relative, so that units do not matter.
@@ -18,15 +20,14 @@ def lengths(D: Matrix) -> Vector:
 
 def pursue(D: Matrix, z: Vector, T0: int) -> Vector:
     """A greedy answer to min ‖z − Dx‖² subject to ‖x‖₀ ≤ T0, for atoms of unit length."""
-    negligible = OMP_STOP * norm(z)
+    rounding = OMP_STOP * norm(z)
     support: list[int] = []
     r = z
     while len(support) < min(T0, *D.shape):
         correlation = np.abs(D.T @ r)
-        if correlation.max() <= negligible:
+        if correlation.max() <= rounding:
             break
-        best = (correlation > negligible) & (correlation >= correlation.max() - negligible)
-        support.append(int(np.argmax(best)))  # the lowest tied index
+        support.append(first_of_largest(correlation, rounding))
         Q, _ = qr(D[:, support])
         r = z - Q @ (Q.T @ z)  # what the atoms picked so far cannot explain
     x = np.zeros(D.shape[1])
@@ -34,6 +35,13 @@ def pursue(D: Matrix, z: Vector, T0: int) -> Vector:
     return x
 
 
+def first_of_largest(values: Vector, rounding: float) -> int:
+    """Our tie rule: the lowest index whose value is the largest but for rounding, and is not itself mere rounding."""
+    tied = values >= values.max() - rounding
+    return int(np.argmax(tied & (values > rounding)))
+
+
+@in_float64
 def omp(D: Matrix, Z: Matrix, T0: int) -> Matrix:
     """The codes X (K, N) of the samples Z (d, N) on the atoms D (d, K), with at most T0 non-zeros a column.
 

@@ -1,0 +1,57 @@
+"""The paper's class blocks. Samples and atoms are columns, in any order, and classes count from 0.
+
+A name that ends in an underscore is a list of blocks, and its indices are the paper's:
+
+    Z_[c]       Z_c     the samples of class c; likewise Y_[c] and K_[c]
+    D_[i]       D_i     the atoms of class i; likewise B_[i]
+    X_[i]       X_i     the codes on the atoms of class i
+    X_[i][c]    X_i^c   of those, the codes of the samples of class c
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparseref.arrays import Labels, Matrix
+
+__all__ = ["atom_blocks", "by_class", "class_blocks", "classes", "unsorted"]
+
+
+def classes(atom_labels: Labels) -> range:
+    """0, ..., C − 1."""
+    return range(int(atom_labels.max()) + 1)
+
+
+def label_atoms(labels: Labels, n_atoms: ArrayLike, N: int) -> Labels:
+    """The class of each atom, for dictionaries of the sizes K_c that serve N samples with these labels."""
+    C = len(np.unique(labels))
+    if labels.shape != (N,):
+        raise ValueError(f"K has {N} samples, but labels has shape {labels.shape}")
+    if C < 2 or set(labels.tolist()) != set(range(C)):
+        raise ValueError("labels must be 0, 1, ..., as np.unique(y, return_inverse=True) gives, of 2 classes or more")
+    return np.repeat(np.arange(C), np.asarray(n_atoms))
+
+
+def by_class(M: Matrix, labels: Labels, C: int) -> list[Matrix]:
+    """The columns of M, in one block for each class."""
+    return [M[:, labels == c] for c in range(C)]
+
+
+def unsorted(M: Matrix, labels: Labels) -> Matrix:
+    """Columns that stand class by class, put back in the order of the labels."""
+    sorting = np.argsort(labels, kind="stable")
+    return M[:, np.argsort(sorting)]
+
+
+def atom_blocks(D: Matrix, atom_labels: Labels, X: Matrix) -> tuple[list[Matrix], list[Matrix]]:
+    """D_[i] and X_[i], so that DX = Σ_i D_[i] @ X_[i]."""
+    C = len(classes(atom_labels))
+    return by_class(D, atom_labels, C), [X[atom_labels == i] for i in range(C)]
+
+
+def class_blocks(
+    Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matrix
+) -> tuple[list[Matrix], list[Matrix], list[list[Matrix]]]:
+    """Z_[c], D_[i] and X_[i][c]."""
+    D_, X_ = atom_blocks(D, atom_labels, X)
+    C = len(D_)
+    return by_class(Z, labels, C), D_, [by_class(X_[i], labels, C) for i in range(C)]
