@@ -1,20 +1,25 @@
 """The pages and notebooks name only what exists, index every equation, and their examples run."""
 
 import ast
+import html
 import json
 import pkgutil
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from urllib.parse import unquote
 
+import cmarkgfm
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 INDEX = ROOT / "derivations/README.md"
-PATTERNS = ["*.md", "reference/**/*.md", "derivations/*.md", "notebooks/*.md", "notebooks/*.ipynb"]
-PAGES = sorted(path for pattern in PATTERNS for path in ROOT.glob(pattern))
+PATTERNS = ["*.md", "reference/**/*.md", "derivations/*.md", "notebooks/**/*.md", "notebooks/*.ipynb"]
+PAGES = sorted(path for pattern in PATTERNS for path in ROOT.glob(pattern) if ".ipynb_checkpoints" not in path.parts)
+FENCE = re.compile(r"^ *```.*?^ *```$", flags=re.M | re.S)
+FORMULA = re.compile(r"\$\$[^$]+\$\$|\$[^$\n]+\$")
 EQUATIONS = [f"MRC ({number})" for number in range(1, 33)] + ["LCC (1)"]
 STATEMENTS = ["MRC Proposition 1", "MRC Proposition 2", "MRC Figure 1"]
 
@@ -33,7 +38,7 @@ def markdown(page):
 
 def prose(page):
     """The page without its code blocks and its mathematics."""
-    return re.sub(r"^ *```.*?^ *```$|\$`.*?`\$|\$\$.*?\$\$", "", markdown(page), flags=re.M | re.S)
+    return re.sub(FORMULA, "", re.sub(FENCE, "", markdown(page)))
 
 
 def links(text):
@@ -115,13 +120,58 @@ def test_the_examples_run(page, tmp_path):
     assert result.returncode == 0, result.stderr.decode()
 
 
+def faults_of_mathematics(text):
+    """What would keep a formula from rendering in JupyterLab, in VS Code or on GitHub."""
+    faults = ["only GitHub knows $` and ```math"] if re.search(r"\$`[^`\n]*`\$|^ *```math", text, flags=re.M) else []
+    bare = re.sub(r"`[^`]*`", "code", re.sub(FENCE, "", text))
+    if "$" in re.sub(FORMULA, "", bare):
+        faults.append("a dollar has no partner on its line")
+
+    # GitHub applies Markdown first, and then looks for formulas in each run of plain text.
+    parsed = cmarkgfm.github_flavored_markdown_to_html(text)
+    parsed = re.sub(r"<(code|a|em)\b.*?</\1>", "<skipped>", parsed, flags=re.S)
+    runs = [html.unescape(run) for run in re.split(r"<[^>]*>", parsed)]
+    survivors = Counter(formula for run in runs for formula in re.findall(FORMULA, run))
+    written = Counter(re.sub(r"\n +", "\n", formula) for formula in re.findall(FORMULA, bare))
+    faults += [f"Markdown changes {formula}" for formula in written - survivors]
+
+    for match in re.finditer(FORMULA, bare):
+        formula, before, after = match[0], bare[: match.start()], bare[match.end() :]
+        if r"\operatorname" in formula:
+            faults.append(f"GitHub refuses the \\operatorname of {formula}")
+        if formula.startswith("$$"):
+            if not (re.search(r"(\A|\n\n) *\Z", before) and re.match(r"\n\n|\n?\Z", after)):
+                faults.append(f"no blank lines around {formula}")
+        elif before[-1:] not in " \n(" or after[:1].isalnum() or formula[1:-1] != formula[1:-1].strip():
+            faults.append(f"a space belongs outside the dollars of {formula}, and none inside")
+    return faults
+
+
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_mathematics_is_written_as_its_viewer_needs(page):
-    text = markdown(page)
-    assert r"\operatorname" not in text  # GitHub refuses it
-    if page.suffix == ".ipynb":
-        assert "$`" not in text and "```math" not in text  # Jupyter knows only plain dollars
-    else:
-        assert text.count("$`") == text.count("`$")
-        for row in re.findall(r"^\|.*", text, flags=re.M):
-            assert "|" not in "".join(re.findall(r"\$`.*?`\$", row))  # it would end the table's cell
+def test_every_formula_reaches_every_viewer_unchanged(page):
+    faults = faults_of_mathematics(markdown(page))
+    assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "$`x`$",
+        "```math\nx\n```",
+        r"$\|x\|$",
+        r"$a \, b$",
+        r"$\{1\}$",
+        "$a*b$ and $c*d$",
+        r"$\mathcal{L}_c$ and $x_{ij}$",
+        "$a +\nb$",
+        "$$\na \\\\ b\n$$",
+        "$$\na\n+ b\n$$",
+        "text\n$$\na\n$$",
+        "| a |\n| --- |\n| $|x|$ |",
+        "the $n$th",
+        "[$x$](page.md)",
+        r"$\operatorname{tr} M$",
+    ],
+)
+def test_a_formula_that_some_viewer_garbles_is_found(text):
+    assert faults_of_mathematics(text)
