@@ -5,8 +5,10 @@
                 "runs": [{"seed": 0, "seconds": ..., "accuracy": ...}, ...], "mean": {...}, "std": {...}}, ...]}
 
 Seconds are processor time. "std" is the sample standard deviation over the seeds, and empty for a single seed.
+Among the versions, "source" is a digest of the package's code, which tells apart two states of one release.
 """
 
+import hashlib
 import json
 import os
 import platform
@@ -19,6 +21,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from sparseref.atomic import whole_file
+from sparseref.experiments.display import Table, figure
+
 FORMAT = 1
 PACKAGES = ["sparseref", "numpy", "scipy", "scikit-learn", "dictlearn", "mlpack", "spams-bin", "pillow"]
 
@@ -29,11 +34,13 @@ class Recorder:
     """Measures cells, and saves NAME.partial.json after each run. Only `finish` replaces NAME.json.
 
     A later Recorder resumes from the partial file. Quick runs use NAME.quick.json and NAME.quick.partial.json.
-    With `out=None` nothing is read or written.
+    With `out=None` nothing is read or written. `quick` and `folds` tell the experiment how to run.
     """
 
-    def __init__(self, name: str, out: Path | None = None, quick: bool = False, verbose: bool = True) -> None:
-        self.quick, self.verbose = quick, verbose
+    def __init__(
+        self, name: str, out: Path | None = None, quick: bool = False, verbose: bool = True, folds: int = 1
+    ) -> None:
+        self.quick, self.verbose, self.folds = quick, verbose, folds
         self.record: Json = {
             "format": FORMAT, "name": name, "quick": quick, "settings": {}, "versions": versions(), "cells": [],
         }
@@ -42,18 +49,19 @@ class Recorder:
 
     def begin(self, **settings: Any) -> None:
         """State what all cells share, the data included. Call it once, before the first cell."""
-        self.record["settings"] = plain(settings)
+        self.record["settings"] = plain(settings | ({"folds": self.folds} if self.folds > 1 else {}))
         if self.path is None:
             return
         self.path.parent.mkdir(parents=True, exist_ok=True)
         partial = self.path.with_suffix(".partial.json")
         if partial.exists():
             earlier = read_record(partial)
-            if earlier["settings"] != self.record["settings"]:
-                raise ValueError(
-                    f"{partial} holds an unfinished run with other data or settings. "
-                    "Delete it to start again, or record to another folder."
-                )
+            for part, cause in [("settings", "with other data or settings"), ("versions", "of another version")]:
+                if changes := differences(earlier.get(part, {}), self.record[part]):
+                    raise ValueError(
+                        f"{partial} holds an unfinished run {cause} ({changes}). "
+                        "Finish it as it began, delete it to start again, or record to another folder."
+                    )
             self.earlier = earlier["cells"]
 
     def cell(
@@ -108,21 +116,34 @@ class Recorder:
             return
         head = {key: value for key, value in self.record.items() if key != "cells"}
         cells = ",\n".join(json.dumps(cell) for cell in self.record["cells"] + self.earlier)  # a line each, for diffs
-        draft = self.path.with_suffix(".tmp")
-        draft.write_text(f'{json.dumps(head)[:-1]}, "cells": [\n{cells}\n]}}\n', encoding="utf-8")
-        os.replace(draft, self.path.with_suffix(suffix))
+        with whole_file(self.path.with_suffix(suffix)) as file:
+            file.write(f'{json.dumps(head)[:-1]}, "cells": [\n{cells}\n]}}\n'.encode())
 
 
 def read_record(path: str | Path) -> Json:
     try:
-        record = json.loads(Path(path).read_text(encoding="utf-8"))
+        record = json.loads(Path(path).read_bytes())
     except ValueError as error:
         raise ValueError(f"{path} is not the record of an experiment: {error}") from None
     if not isinstance(record, dict) or not {"format", "settings", "cells"} <= record.keys():
         raise ValueError(f"{path} is not the record of an experiment.")
     if record["format"] != FORMAT:
         raise ValueError(f"{path} has format {record['format']}; this sparseref reads format {FORMAT}. Upgrade it.")
+    require(path, [record], "the record", settings=dict, cells=list)
+    require(path, record["cells"], "a cell", row=str, column=str, settings=dict, runs=list)
+    require(path, [run for cell in record["cells"] for run in cell["runs"]], "a run", seed=int, seconds=(int, float))
     return record
+
+
+def require(path: str | Path, items: list[Any], what: str, **fields: type | tuple[type, ...]) -> None:
+    for name, kind in fields.items():
+        if not all(isinstance(item, dict) and isinstance(item.get(name), kind) for item in items):
+            raise ValueError(f'{path} is damaged: {what} has no valid "{name}". Restore it, or delete it and rerun.')
+
+
+def differences(old: Json, new: Json) -> str:
+    changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+    return "; ".join(f"{name} was {old.get(name, 'not stated')}, is {new.get(name, 'not stated')}" for name in changed)
 
 
 def find(record: Json, row: str, column: str) -> Json:
@@ -131,22 +152,21 @@ def find(record: Json, row: str, column: str) -> Json:
     return cells[row, column]
 
 
-def table(record: Json) -> str:
-    """The first number of each cell, with its spread, as a Markdown table that also reads well as plain text."""
-    entries = {(cell["row"], cell["column"]): entry(cell) for cell in record["cells"]}
+def table(record: Json, transpose: bool = False) -> Table:
+    """The first number of each cell, with its spread. Print it, or end a notebook's cell with it."""
+    down, across = ("column", "row") if transpose else ("row", "column")
+    entries = {(cell[down], cell[across]): entry(cell) for cell in record["cells"]}
     rows = dict.fromkeys(row for row, _ in entries)
     columns = dict.fromkeys(column for _, column in entries)
-    lines = [["", *columns]] + [[row, *(entries.get((row, column), "") for column in columns)] for row in rows]
-    widths = [max(3, *map(len, texts)) for texts in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+    return Table.of([["", *columns]] + [[row, *(entries.get((row, column), "") for column in columns)] for row in rows])
 
 
 def entry(cell: Json) -> str:
-    if "skipped" in cell:
-        return str(cell["skipped"])
-    name, mean = next(iter(cell["mean"].items()))
-    return f"{mean:.4g} ± {cell['std'][name]:.2g}" if cell["std"] else f"{mean:.4g}"
+    if not cell["runs"]:
+        return str(cell.get("skipped", ""))
+    numbers = cell if "mean" in cell else summary(cell["runs"])  # the cell at which a run was interrupted has none
+    name, mean = next(iter(numbers["mean"].items()))
+    return figure(mean, numbers["std"].get(name))
 
 
 def summary(runs: list[Json]) -> Json:
@@ -171,4 +191,6 @@ def versions() -> dict[str, str]:
             found[package] = metadata.version(package)
         except metadata.PackageNotFoundError:
             found[package] = "not installed"
+    source = "".join(path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parents[1].rglob("[!.]*.py")))
+    found["source"] = hashlib.sha256(source.encode()).hexdigest()[:12]
     return found
