@@ -8,7 +8,9 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-EXPERIMENTS = ("table1", "table2", "table3", "table4", "lcc", "ablations", "speed")
+EXPERIMENTS = (
+    "table1", "table1-printed", "table1-pixels", "table2", "table3", "table4", "lcc", "ablations", "departures", "speed"
+)
 BACKENDS = {"fast": "sparseref.fast", "literal": "sparseref.steps"}
 EXIT_CODES = {"right": 0, "wrong": 1, "unjudged": 2}
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
@@ -24,7 +26,7 @@ def demo(arguments: argparse.Namespace) -> int:
 def reproduce(arguments: argparse.Namespace) -> int:
     from sparseref.experiments.reproduce import run
 
-    run(arguments.name, arguments.data, arguments.quick, arguments.out)
+    run(arguments.name, arguments.data, arguments.quick, arguments.out, arguments.folds)
     return 0
 
 
@@ -107,6 +109,8 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--data", type=Path, metavar="DIR", help="the folder that holds the data sets")
     sub.add_argument("--quick", action="store_true", help="a small run of the same code")
     sub.add_argument("--out", type=Path, metavar="DIR", help="the folder for the record")
+    sub.add_argument("--folds", type=int, choices=(1, 5), default=1,
+                     help="choose settings on one validation split, or on five folds as the paper does")
     return parser
 
 

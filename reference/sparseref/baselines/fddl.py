@@ -18,7 +18,7 @@ from numpy.linalg import norm
 from sparseref.arrays import Labels, Matrix
 from sparseref.estimators.base import Callback, Classifier
 from sparseref.estimators.validation import as_generator, check_choice, check_integer, check_real, encode_labels
-from sparseref.mrc.residual import classes
+from sparseref.mrc.blocks import classes
 from sparseref.mrc.train import sample_atoms
 from sparseref.solvers.omp import lengths
 

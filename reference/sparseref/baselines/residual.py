@@ -13,11 +13,11 @@ from sparseref.estimators.base import Callback, Classifier
 from sparseref.estimators.validation import as_generator, check_choice, check_integer, encode_labels
 from sparseref.mrc.residual import Coder, mod
 from sparseref.mrc.train import sample_atoms
-from sparseref.solvers.omp import lengths
+from sparseref.solvers.omp import OMP_STOP, lengths
 
 
 def ksvd(Y_c: Matrix, D_c: Matrix, code: Coder) -> Iterator[tuple[Matrix, Matrix]]:
-    """K-SVD (Aharon, Elad and Bruckstein, 2006) for (1)-(2), in place of `mod`. An unused atom stays as it is."""
+    """K-SVD (Aharon, Elad and Bruckstein, 2006) for (1)-(2), in place of `mod`."""
     while True:
         D_c = D_c / lengths(D_c)
         X_c = code(D_c, Y_c)
@@ -28,6 +28,10 @@ def ksvd(Y_c: Matrix, D_c: Matrix, code: Coder) -> Iterator[tuple[Matrix, Matrix
             D_c[:, k] = first_singular_vector(E)               # the atom and its codes become E's best rank-one fit
             X_c[k, users] = E @ D_c[:, k]
             R[users] = E - np.outer(X_c[k, users], D_c[:, k])
+        errors = norm(R, axis=1)
+        poorest = [j for j in np.argsort(-errors, kind="stable") if errors[j] > OMP_STOP * norm(Y_c[:, j])]
+        for k, j in zip(np.flatnonzero(~X_c.any(axis=1)), poorest, strict=False):
+            D_c[:, k] = Y_c[:, j] / norm(Y_c[:, j])            # an unused atom becomes the worst-represented sample
         yield D_c, X_c
 
 

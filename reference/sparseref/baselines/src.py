@@ -8,9 +8,21 @@ from sparseref import fast
 from sparseref.arrays import Matrix
 from sparseref.estimators.base import Callback, Classifier
 from sparseref.estimators.validation import check_integer, check_real, encode_labels, require_memory
+from sparseref.fast.admm import rough_lasso
 from sparseref.fast.mrc import class_parts
-from sparseref.solvers.fista import fista
+from sparseref.kernels import spectrum
 from sparseref.solvers.omp import lengths
+
+ADMM_STEPS, ADMM_WEIGHT = 100, 50  # with ρ = 50 λ, a hundred steps bring digits' costs within about 1% of the least
+BLOCK = 128
+
+
+def l1_codes(D: Matrix, Z: Matrix, l1: float) -> Matrix:
+    """Nearly the X that minimises ‖Z − DX‖² + l1 Σ|X_kj|. On atoms as alike as samples are, FISTA is far slower."""
+    lam, U = spectrum(D @ D.T)
+    V = D.T @ U / np.sqrt(lam)
+    blocks = np.split(Z.T, range(BLOCK, Z.shape[1], BLOCK))
+    return np.vstack([rough_lasso(lam, V, block @ D, l1 / 2, ADMM_WEIGHT * l1, ADMM_STEPS) for block in blocks]).T
 
 
 class SRCClassifier(Classifier):
@@ -33,8 +45,8 @@ class SRCClassifier(Classifier):
 
     def _scores(self, X: Matrix) -> Matrix:
         l1 = self.l1_penalty
-        codes = fast.omp(self.D_, X.T, self.n_nonzero) if l1 is None else fista(self.D_, X.T, l1)    # (4)
+        codes = fast.omp(self.D_, X.T, self.n_nonzero) if l1 is None else l1_codes(self.D_, X.T, l1)  # (4)
         R = np.tile(np.sum(X**2, axis=1), (len(self.classes_), 1))  # a class with no atom in the code leaves it all
         for c, users, parts in class_parts(self.D_, self.atom_labels_, codes):
-            R[c, users] = np.sum((X[users] - parts) ** 2, axis=1)                                    # (5)
+            R[c, users] = np.sum((X[users] - parts) ** 2, axis=1)                                     # (5)
         return -R.T

@@ -1,26 +1,26 @@
-"""The methods of Tables 1 to 4 on equal terms: one kernel for all, and settings chosen on validation data alone.
+"""The methods of Tables 1 to 4, and `compare`, which chooses their settings on validation data alone.
 
-The SVM and MRC take the kernel matrix. The other methods are linear, and take its leading principal coordinates,
-which is more than the paper gave them. A method is a function (split, seed, **settings) -> predicted labels.
+A method is a function (split, seed, **settings) -> predicted labels. The SVM and MRC take a kernel matrix. The others
+are linear, and take that kernel's leading principal coordinates, or with `kernel=None` the samples themselves.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from importlib.util import find_spec
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sparseref import fast
-from sparseref.arrays import Labels, Matrix
+from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.baselines.fddl import FDDLClassifier
 from sparseref.baselines.residual import ResidualClassifier
 from sparseref.baselines.src import SRCClassifier
 from sparseref.experiments.record import Json, Recorder
-from sparseref.fast.eigen import orthonormal, ritz_pairs, sketch
+from sparseref.fast.eigen import dominant_eigenpairs
 from sparseref.fast.kernels import dense_operator, polynomial
-from sparseref.kernels import RANK_CUTOFF, spectrum
 from sparseref.mrc import Steps, fit, predict
 from sparseref.solvers.omp import lengths
 
@@ -29,9 +29,7 @@ Kernel: TypeAlias = Callable[[Rows, Rows], Matrix]  # (samples, training samples
 Method: TypeAlias = Callable[..., Labels]
 Grids: TypeAlias = dict[str, tuple[Method, list[Json]]]  # for each column, the method and the settings to try
 
-TEST_BLOCK = 2500    # test samples whose kernel values are held at once
-EXACT_SIZE = 4000    # up to this many samples K's eigenvectors are exact, and beyond it approximate
-POWER_ITERATIONS = 3
+TEST_BLOCK = 2500  # test samples whose kernel values are held at once
 
 
 class Split:
@@ -44,12 +42,13 @@ class Split:
         self.train, self.labels, self.test, self.score = train, labels, test, score
         self.kernels, self.max_d = kernels, max_d
         self.grams: dict[str, Matrix] = {}
-        self.starts: dict[str, Matrix] = {}
+        self.spectra: dict[str, tuple[Vector, Matrix]] = {}
         self.projections: dict[str, tuple[Matrix, Matrix]] = {}
         self.accuracies: dict[str, float] = {}
 
     def gram(self, kernel: str) -> Matrix:
         if kernel not in self.grams:
+            self.grams.clear()  # each may take a gigabyte
             self.grams[kernel] = self.kernels[kernel](self.train, self.train)
         return self.grams[kernel]
 
@@ -58,11 +57,23 @@ class Split:
         blocks = np.split(self.test, range(TEST_BLOCK, len(self.test), TEST_BLOCK))
         return np.concatenate([function(self.kernels[kernel](block, self.train)) for block in blocks])
 
+    def eigenpairs(self, kernel: str, d: int) -> tuple[Vector, Matrix]:
+        """K's d dominant eigenvalues and eigenvectors, or fewer if its rank is lower."""
+        if kernel not in self.spectra:
+            self.spectra[kernel] = dominant_eigenpairs(self.gram(kernel), self.max_d)
+        lam, V = self.spectra[kernel]
+        return lam[:d], V[:, :d]
+
     def start(self, kernel: str, d: int) -> Matrix:
-        """MRC's starting A, which is kernel PCA without centring. It has fewer than d columns if K's rank is lower."""
-        if kernel not in self.starts:
-            self.starts[kernel] = principal_directions(self.gram(kernel), self.max_d)
-        return self.starts[kernel][:, :d].copy()
+        """What `fast.mrc_init` gives: kernel PCA without centring."""
+        lam, V = self.eigenpairs(kernel, d)
+        return V / np.sqrt(lam)
+
+    def sharing_the_start(self, kernel: str, steps: Steps) -> Steps:
+        """These fast steps, with K's eigenvectors paid for once, however many fits there are."""
+        if steps.mrc_init is fast.printed_init:
+            return steps._replace(mrc_init=lambda K, d: self.eigenpairs(kernel, d)[1])
+        return steps._replace(mrc_init=lambda K, d: self.start(kernel, d))
 
     def coordinates(self, kernel: str | None, d: int) -> tuple[Matrix, Matrix]:
         """The training and held-out samples in d principal coordinates, at unit length. With no kernel, as they are."""
@@ -79,20 +90,6 @@ class Split:
         if key not in self.accuracies:
             self.accuracies[key] = self.score(method(self, 0, **settings))["accuracy"]
         return self.accuracies[key]
-
-
-def principal_directions(K: Matrix, d: int) -> Matrix:
-    """`mrc_init`. For a large K, a few rounds of subspace iteration: AᵀKA = I still holds, at a tenth of the cost."""
-    if len(K) <= EXACT_SIZE:
-        lam, V = spectrum(K)
-    else:
-        Q = sketch(K, d + d // 4)
-        for _ in range(POWER_ITERATIONS):
-            Q = orthonormal(K @ Q)
-        lam, S = ritz_pairs(Q, K @ Q)
-        V = Q @ S
-    d = int(np.count_nonzero(lam[:d] > RANK_CUTOFF * lam[0]))
-    return np.asarray(V[:, :d] / np.sqrt(lam[:d]))
 
 
 def unit(X: Matrix) -> Matrix:
@@ -120,8 +117,8 @@ DEGREE_4: dict[str, Kernel] = {"plain": plain_degree_4, "centred": centred_degre
 
 
 def mrc(split: Split, seed: int, kernel: str, d: int, atoms: int, T0: int, iterations: int) -> Labels:
-    """MaxResidualClassifier's loop, from the start that the split has already paid for."""
-    steps = Steps.of(fast)._replace(mrc_init=lambda K, d: split.start(kernel, d))
+    """`mrc.fit` and `mrc.predict` on the fast backend, from the start that the split has already paid for."""
+    steps = split.sharing_the_start(kernel, Steps.of(fast))
     model = fit(dense_operator(split.gram(kernel)), split.labels, d, atoms, T0, iterations, seed=seed, steps=steps)
     return split.on_test(kernel, lambda K: predict(model, K.T, steps=fast))
 
@@ -140,11 +137,17 @@ def src(split: Split, seed: int, kernel: str | None, d: int, T0: int) -> Labels:
     return linear(SRCClassifier(T0), split, kernel, d)
 
 
-def ksvd(split: Split, seed: int, kernel: str, d: int, atoms: int, T0: int, iterations: int) -> Labels:
+def src_l1(split: Split, seed: int, kernel: str | None, d: int, l1: float) -> Labels:
+    return linear(SRCClassifier(l1_penalty=l1), split, kernel, d)
+
+
+def ksvd(split: Split, seed: int, kernel: str | None, d: int, atoms: int, T0: int, iterations: int) -> Labels:
     return linear(ResidualClassifier(atoms, T0, iterations, seed, method="ksvd"), split, kernel, d)
 
 
-def fddl(split: Split, seed: int, kernel: str, d: int, atoms: int, l1: float, codes: str, iterations: int) -> Labels:
+def fddl(
+    split: Split, seed: int, kernel: str | None, d: int, atoms: int, l1: float, codes: str, iterations: int
+) -> Labels:
     return linear(FDDLClassifier(atoms, l1, test_codes=codes, max_iter=iterations, random_state=seed), split, kernel, d)
 
 
@@ -187,25 +190,53 @@ PEERS: dict[Method, str] = {svm: "sklearn", d_ksvd: "dictlearn", lc_ksvd: "dictl
 
 
 def compare(
-    recorder: Recorder, row: str, grids: Grids, validation: Split, final: Callable[[int], Split],
+    recorder: Recorder, row: str, grids: Grids, validation: Split | Sequence[Split], final: Callable[[int], Split],
     seeds: Iterable[int] = (0,),
 ) -> None:
-    """Fill a row. For each column, try its grid on the validation split, and run the best on each seed's final one."""
+    """Fill a row. For each column, try its grid on the validation splits, and run the best on each seed's final one."""
     final = cache(final)
     for column, (method, grid) in grids.items():
 
         def measure(seed: int, method: Method = method, grid: list[Json] = grid) -> Json:
-            accuracies = [validation.accuracy(method, settings) for settings in grid] if len(grid) > 1 else []
-            chosen = grid[int(np.argmax(accuracies or [0]))]
+            chosen, accuracies = choose(method, grid, validation)
             scores = final(seed).score(method(final(seed), seed, **chosen))
             return {**scores, "chosen": chosen, "validation": accuracies}
 
-        if method in PEERS and find_spec(PEERS[method]) is None:
+        if missing(method):
             recorder.skip(row, column, "not installed")
         else:
             recorder.cell(row, column, measure, seeds, {"grid": grid})
 
 
+def missing(method: Method) -> bool:
+    """Whether the method needs a library that is not installed."""
+    return method in PEERS and find_spec(PEERS[method]) is None
+
+
+def choose(method: Method, grid: list[Json], validation: Split | Sequence[Split]) -> tuple[Json, list[float]]:
+    """The settings with the best mean accuracy on the validation splits, and each one's mean. The first wins a tie."""
+    if len(grid) == 1:
+        return grid[0], []
+    splits, accuracies = [validation] if isinstance(validation, Split) else validation, []
+    for split in splits:
+        accuracies.append([split.accuracy(method, settings) for settings in grid])
+        if len(splits) > 1:
+            split.grams.clear()  # five folds' kernel matrices might not fit in memory
+    means = np.mean(accuracies, axis=0)
+    return grid[int(np.argmax(means))], means.tolist()
+
+
+def folds(n: int, n_folds: int) -> list[tuple[Labels, Labels]]:
+    """Which of n samples train and which validate: each fifth in turn, as in the paper, or the last fifth alone."""
+    fifths = np.array_split(np.arange(n), 5)
+    return [(np.setdiff1d(np.arange(n), held), held) for held in fifths[-n_folds:]]
+
+
 def grid(names: str, *rows: tuple[Any, ...], **shared: Any) -> list[Json]:
     """Settings written as a table: grid("d T0", (100, 5), (200, 10), kernel="plain")."""
     return [{**dict(zip(names.split(), row, strict=True)), **shared} for row in rows]
+
+
+def crossed(**values: Sequence[Any]) -> list[Json]:
+    """Every combination of these values: crossed(d=[100, 400], T0=[5, 15], kernel=["plain"]) has four."""
+    return [dict(zip(values, row, strict=True)) for row in product(*values.values())]

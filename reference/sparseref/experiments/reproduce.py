@@ -16,14 +16,17 @@ from sparseref.experiments.record import Json, Recorder, table
 
 EXPERIMENTS = {  # name: module, function
     "table1": ("table1", "run"),
+    "table1-printed": ("table1_printed", "run"),
+    "table1-pixels": ("table1_pixels", "run"),
     "table2": ("caltech", "run_101"),
     "table3": ("caltech", "run_256"),
     "table4": ("table4", "run"),
     "lcc": ("lcc", "run"),
     "ablations": ("ablations", "run"),
+    "departures": ("departures", "run"),
     "speed": ("speed", "run"),
 }
-CROSS_VALIDATED = ("table1", "table2", "table3", "table4")
+CROSS_VALIDATED = ("table1", "table1-pixels", "table2", "table3", "table4")
 
 
 def run(name: str, data: Path | None = None, quick: bool = False, out: Path | None = None, folds: int = 1) -> Json:

@@ -1,7 +1,7 @@
 """The three MNIST variations of Table 1 (Larochelle et al., 2007): the official files, or look-alikes made here.
 
 The look-alikes follow the published recipe. Its details are not known: bilinear rotation, the variance threshold
-and the pixelwise maximum are our choices, so accuracies on them differ from those on the official files.
+and the pixelwise maximum are our choices. table1_pixels.py checks them against an RBF SVM's published accuracies.
 """
 
 from pathlib import Path
@@ -20,7 +20,7 @@ OFFICIAL = {  # how the names of the official files start
     "rot-back-image": "mnist_all_background_images_rotation_normalized",
     "back-rand": "mnist_background_random",
 }
-MIN_PATCH_VARIANCE = 0.01
+MIN_PATCH_VARIANCE = 0.03  # calibrated on that SVM alone: flatter patches make the digits too easy
 WHERE = (
     "Pass --data a folder with the zip files of the MNIST variations (http://www.iro.umontreal.ca/~lisa/icml2007data/),"
     " or with MNIST's four IDX files (https://storage.googleapis.com/cvdf-datasets/mnist/) and some photographs in a"
@@ -49,23 +49,27 @@ def load_variation(name: str, data: Path | None, n_train: int, n_test: int) -> D
     rng = np.random.default_rng(list(OFFICIAL).index(name))
     plain = bundled_digits() if data is None else mnist(data)
     photographs = [] if "image" not in name else clouds(rng) if data is None else read_photographs(data)
-    trained = rng.permutation(len(plain.train))[:n_train]
-    tested = rng.permutation(len(plain.test))[:n_test]
-    return Digits(
-        vary(name, plain.train[trained], photographs, rng), plain.train_labels[trained],
-        vary(name, plain.test[tested], photographs, rng), plain.test_labels[tested],
-        f"look-alike, from {plain.source}",
-    )
+
+    def draw(X: Matrix, labels: Labels, n: int, rng: np.random.Generator) -> tuple[Matrix, Labels]:
+        rows = rng.permutation(len(X))[:n]
+        return vary(name, X[rows], photographs, rng), labels[rows]
+
+    train_rng, test_rng = rng.spawn(2)  # so that neither part depends on the size of the other
+    train = draw(plain.train, plain.train_labels, n_train, train_rng)
+    test = draw(plain.test, plain.test_labels, n_test, test_rng)
+    return Digits(*train, *test, f"look-alike, from {plain.source}")
 
 
 def vary(name: str, X: Matrix, photographs: list[Matrix], rng: np.random.Generator) -> Matrix:
-    images = X.reshape(-1, 28, 28)
-    if name.startswith("rot"):
-        images = np.array([ndimage.rotate(image, rng.uniform(0, 360), reshape=False, order=1) for image in images])
-    if name == "rot-back-image":
-        images = np.maximum(images, [patch(photographs, rng) for _ in images])
-    if name == "back-rand":
-        images = np.maximum(images, rng.uniform(size=images.shape))
+    """Each digit is finished before the next is begun, so the first digits do not depend on how many follow."""
+    images = X.reshape(-1, 28, 28).astype(float)
+    for image in images:
+        if name.startswith("rot"):
+            image[:] = ndimage.rotate(image, rng.uniform(0, 360), reshape=False, order=1)
+        if name == "rot-back-image":
+            image[:] = np.maximum(image, patch(photographs, rng))
+        if name == "back-rand":
+            image[:] = np.maximum(image, rng.uniform(size=image.shape))
     return images.reshape(-1, 784)
 
 
@@ -82,7 +86,7 @@ def patch(photographs: list[Matrix], rng: np.random.Generator) -> Matrix:
 def clouds(rng: np.random.Generator) -> list[Matrix]:
     """Smoothed noise, which stands in for photographs when there is no data folder."""
     noise = ndimage.gaussian_filter(rng.normal(size=(256, 256)), 4)
-    return [np.clip(0.4 + 0.15 * noise / noise.std(), 0, 1)]
+    return [np.clip(0.4 + 0.2 * noise / noise.std(), 0, 1)]
 
 
 def read_photographs(data: Path) -> list[Matrix]:
@@ -101,6 +105,7 @@ def bundled_digits() -> Digits:
 
 
 def mnist(data: Path) -> Digits:
+    """All of MNIST, shuffled, with five sevenths to test: 50,000."""
     files = dict(read_files(data, r"(train|t10k)-(images|labels)[-.]idx\d-ubyte$", "mnist"))
     if not files:
         raise FileNotFoundError(f"{data} holds neither the MNIST variations nor MNIST. {WHERE}")
@@ -112,7 +117,9 @@ def mnist(data: Path) -> Digits:
             raise ValueError(f"{data}: the {prefix} images have shape {images.shape}, and their labels {labels.shape}.")
         return images.reshape(-1, 784) / 255, labels.astype(np.intp)
 
-    return Digits(*part("train"), *part("t10k"), "MNIST")
+    X, labels = map(np.concatenate, zip(part("train"), part("t10k"), strict=True))
+    train, test = np.split(np.random.default_rng(0).permutation(len(X)), [len(X) * 2 // 7])
+    return Digits(X[train], labels[train], X[test], labels[test], "MNIST")
 
 
 def pick(files: dict[str, bytes], marks: tuple[str, ...]) -> tuple[str, bytes]:

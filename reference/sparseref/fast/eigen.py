@@ -1,19 +1,19 @@
 """The dominant eigenvectors of a kernel matrix, from products K @ M alone.
 
 scipy's `eigsh` multiplies one vector at a time, which is limited by the speed of memory, and it can miss copies of a
-repeated eigenvalue. A block of d vectors has neither fault.
+repeated eigenvalue. Blocks of vectors are faster, and show when copies may be missing.
 """
-
-from typing import Any
 
 import numpy as np
 from numpy.linalg import eigh, norm, qr
 
-from sparseref.arrays import Matrix, Vector
+from sparseref.arrays import Gram, Matrix, Vector
 from sparseref.kernels import RANK_CUTOFF
 from sparseref.solvers.omp import lengths
 
 BLOCKS = 6  # the search space restarts at this many blocks, and a K no larger than that is solved whole
+NARROW = 32  # the width of the first search: narrower blocks need fewer columns in all, but each column costs more
+REPEATED = 1e-9  # eigenvalues that differ by less than this share of the largest may be copies of one
 
 
 def orthonormal(M: Matrix) -> Matrix:
@@ -43,20 +43,50 @@ def ritz_pairs(Q: Matrix, KQ: Matrix) -> tuple[Vector, Matrix]:
     return lam[::-1], S[:, ::-1].copy()
 
 
-def sketch(K: Any, size: int) -> Matrix:
+def sketch(K: Gram, size: int) -> Matrix:
     """Orthonormal columns that lean toward K's dominant eigenvectors. The seed is fixed, so steps are repeatable."""
     return orthonormal(K @ np.random.default_rng(0).standard_normal((K.shape[0], min(size, K.shape[0]))))
 
 
-def dominant_eigenpairs(K: Any, d: int, scale: float = 0.0) -> tuple[Vector, Matrix]:
+def narrow_search(K: Gram, size: int, tolerance: float) -> tuple[Matrix, Matrix]:
+    """Orthonormal Q that nearly holds K's first `size` eigenvectors, and KQ, by block Lanczos.
+
+    It finds at most NARROW copies of an eigenvalue, so it gives nothing if it finds that many, or if K's rank is low.
+    """
+    N, most = K.shape[0], BLOCKS * size // NARROW * NARROW
+    Q, KQ, T = np.empty((N, most), order="F"), np.empty((N, most), order="F"), np.zeros((most, most))
+    block = sketch(K, NARROW)
+    for end in range(NARROW, most + 1, NARROW):
+        last = slice(end - NARROW, end)
+        Q[:, last], KQ[:, last] = block, K @ block
+        T[last, :end] = KQ[:, last].T @ Q[:, :end]  # the lower triangle of QᵀKQ, which is all that `eigh` reads
+        block = extension(Q[:, :end], KQ[:, last])
+        if block.shape[1] < NARROW:
+            break
+        if end == most or (end >= 3 * size and end // NARROW % 2 == 0):
+            lam, S = eigh(T[:end, :end])
+            lam, S = lam[-size:], S[:, -size:]
+            residuals = norm(block.T @ KQ[:, last] @ S[last], axis=0)  # K leads out of Q only from its last block
+            if np.min(lam[NARROW - 1 :] - lam[: 1 - NARROW]) < REPEATED * lam[-1]:
+                break
+            if end == most or residuals.max() <= tolerance * lam[-1]:
+                return Q[:, :end] @ S, KQ[:, :end] @ S
+    return Q[:, :0], KQ[:, :0]
+
+
+def dominant_eigenpairs(K: Gram, d: int, scale: float = 0.0) -> tuple[Vector, Matrix]:
     """The first d of `sparseref.kernels.spectrum`, by a block Krylov method.
 
     If K is what remains of a larger matrix, `scale` is that one's largest eigenvalue, which sets the rounding level.
     """
     N, size = K.shape[0], d + 8
     tolerance = 8 * np.sqrt(N) * np.finfo(float).eps  # a little above the rounding of K @ v
-    Q = sketch(K, size) if N > BLOCKS * size else np.eye(N)
-    KQ = K @ Q
+    Q = KQ = np.zeros((N, 0))
+    if N > BLOCKS * size and size > 2 * NARROW:
+        Q, KQ = narrow_search(K, size, tolerance)
+    if Q.size == 0:
+        Q = sketch(K, size) if N > BLOCKS * size else np.eye(N)
+        KQ = K @ Q
     spent = 0
     while True:
         lam, S = ritz_pairs(Q, KQ)

@@ -84,4 +84,4 @@ def linear_operator(Y: Matrix) -> KernelOperator:
 
 
 def dense_operator(K: Matrix) -> KernelOperator:
-    return KernelOperator(len(K), lambda M: K @ M, lambda: K)
+    return KernelOperator(len(K), lambda M: (M.T @ K).T, lambda: K)  # K is symmetric, and BLAS likes this better

@@ -25,28 +25,36 @@ def mrc_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, T0: int)
     K, N = D.shape[1], Z.shape[1]
     alpha, _ = constants(len(classes(atom_labels)))
     stretch = np.sqrt(1 + alpha)  # the length in (27) of another class's unit atom
-    length = lengths(D)
-    unit = D / length
+    living = np.flatnonzero(D.any(axis=0))  # a zero atom is never picked, and Figure 1 as printed makes many
+    length, atom_labels = lengths(D)[living], atom_labels[living]
+    unit = D[:, living] / length
     G = unit.T @ unit  # becomes the Gram matrix of (27) at unit lengths, as if every class were another class
-    np.divide(G, 1 + alpha, out=G, where=atom_labels[:, None] != atom_labels)
+    np.multiply(G, 1 / (1 + alpha), out=G, where=atom_labels[:, None] != atom_labels)
     G_32 = G.astype(np.float32)
 
-    def rewrite(atoms: Labels, rows: Matrix) -> None:
+    def rewrite(atoms: Labels | slice, rows: Matrix, columns: Matrix) -> None:
         for M in (G, G_32):
-            M[atoms], M[:, atoms] = rows, rows.T
+            M[atoms], M[:, atoms] = rows, columns
 
-    T = min(T0, K)
+    T = min(T0, len(living))
     support, x = np.zeros((T, N), dtype=np.intp), np.zeros((T, N))
     for c in np.unique(labels):
-        own, members = np.flatnonzero(atom_labels == c), labels == c
+        own, members = as_slice(np.flatnonzero(atom_labels == c)), labels == c
         scale = np.where(atom_labels == c, 1, stretch)
         top = unit / scale  # the first block row of (27), the only one that meets the samples
-        rows = G[own]
-        rewrite(own, rows * scale)
+        rows, columns = G[own].copy(), G[:, own].copy()
+        rewrite(own, rows * scale, columns * scale[:, None])
         picks, values = pursue(G, G_32, top, Z[:, members], T, partial(exact_code, top, atom_labels, c, alpha, T0))
-        support[:, members], x[:, members] = picks, values / (length * scale)[picks]
-        rewrite(own, rows)
+        support[:, members], x[:, members] = living[picks], values / (length * scale)[picks]
+        rewrite(own, rows, columns)
     return sparse_codes(support, x, K)
+
+
+def as_slice(indices: Labels) -> Labels | slice:
+    """Ascending indices as a slice, which numpy copies faster, if they leave no gap."""
+    if len(indices) and indices[-1] - indices[0] + 1 == len(indices):
+        return slice(indices[0], indices[-1] + 1)
+    return indices
 
 
 def exact_code(D: Matrix, atom_labels: Labels, c: int, alpha: float, T0: int, Z: Matrix) -> Matrix:
@@ -84,7 +92,7 @@ def mrc_residuals(Z: Matrix, D: Matrix, atom_labels: Labels, T0: int) -> Matrix:
     """(3) and (5). The residual is formed, since ‖z‖² − ‖Dx‖² cancels where the fit is good."""
     R = []
     for c in classes(atom_labels):
-        D_c = D[:, atom_labels == c]
+        D_c = D[:, (atom_labels == c) & D.any(axis=0)]
         r = Z.T - omp(D_c, Z, T0).T @ D_c.T
         R.append(np.einsum("jd,jd->j", r, r))
     return np.array(R)
