@@ -89,10 +89,10 @@ def test_a_callback_sees_a_usable_model_and_can_stop_the_fit():
 
 
 def test_only_a_long_fit_shows_progress_unasked(capsys, monkeypatch):
-    monkeypatch.setattr("sparseref.estimators.base.PATIENCE", np.inf)
+    monkeypatch.setattr("sparseref.estimators.progress.PATIENCE", np.inf)
     small().fit(X, y)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr("sparseref.estimators.base.PATIENCE", -1)
+    monkeypatch.setattr("sparseref.estimators.progress.PATIENCE", -1)
     small().fit(X, y)
     assert "iteration 2/2" in capsys.readouterr().err
 

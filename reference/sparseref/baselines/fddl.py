@@ -9,15 +9,16 @@ where S_W and S_B are the scatter of the codes within and between classes. The f
 for two atoms of one class, and both are 1 elsewhere. The last bracket is 2 Σ_j ‖x_j − its class's mean‖² + N ‖mean‖².
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.linalg import norm
 
 from sparseref.arrays import Labels, Matrix
-from sparseref.estimators.base import Callback, Classifier
-from sparseref.estimators.validation import as_generator, check_choice, check_integer, check_real, encode_labels
+from sparseref.estimators.arguments import as_generator, check_choice, check_integer, check_real
+from sparseref.estimators.base import Classifier
+from sparseref.estimators.progress import Callback, Progress
+from sparseref.estimators.validation import encode_labels
 from sparseref.mrc.blocks import classes
 from sparseref.mrc.train import sample_atoms
 from sparseref.solvers.omp import lengths
@@ -109,9 +110,9 @@ class FDDLClassifier(Classifier):
         check_choice("test_codes", self.test_codes, ["separate", "collaborative"])
         check_real("mean_weight", self.mean_weight)
         self.atom_labels_ = np.repeat(np.arange(len(self.classes_)), check_integer("n_atoms", self.n_atoms))
-        self._iterate(self._train(X.T / lengths(X.T), labels), callback, "objective")
+        self._train(X.T / lengths(X.T), labels, Progress(self, callback))
 
-    def _train(self, Z: Matrix, labels: Labels) -> Iterator[dict[str, float]]:
+    def _train(self, Z: Matrix, labels: Labels, progress: Progress) -> None:
         penalties = check_real("l1_penalty", self.l1_penalty), check_real("fisher_penalty", self.fisher_penalty)
         self.D_ = sample_atoms(Z, labels, self.atom_labels_, as_generator(self.random_state))
         X = np.zeros((len(self.atom_labels_), len(labels)))
@@ -119,7 +120,8 @@ class FDDLClassifier(Classifier):
             X = fddl_code(Z, labels, self.D_, self.atom_labels_, X, *penalties)
             self.D_ = fddl_dictionary(Z, labels, self.D_, self.atom_labels_, X)
             self.mean_codes_ = class_means(X, labels)
-            yield {"objective": fddl_objective(Z, labels, self.D_, self.atom_labels_, X, *penalties)}
+            if progress.done({"objective": fddl_objective(Z, labels, self.D_, self.atom_labels_, X, *penalties)}):
+                break
 
     def _scores(self, X: Matrix) -> Matrix:
         Z, costs = X.T / lengths(X.T), []

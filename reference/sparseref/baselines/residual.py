@@ -9,8 +9,10 @@ from scipy.linalg import eigh
 
 from sparseref import fast
 from sparseref.arrays import Matrix, Vector
-from sparseref.estimators.base import Callback, Classifier
-from sparseref.estimators.validation import as_generator, check_choice, check_integer, encode_labels
+from sparseref.estimators.arguments import as_generator, check_choice, check_integer
+from sparseref.estimators.base import Classifier
+from sparseref.estimators.progress import Callback, Progress
+from sparseref.estimators.validation import encode_labels
 from sparseref.mrc.residual import Coder, mod
 from sparseref.mrc.train import sample_atoms
 from sparseref.solvers.omp import OMP_STOP, lengths
@@ -68,13 +70,12 @@ class ResidualClassifier(Classifier):
             for c, Y_c in enumerate(samples)
         ]
 
-        def rows() -> Iterator[dict[str, float]]:
-            for states in zip(*learners, strict=True):
-                self.D_ = np.hstack([D_c for D_c, _ in states])
-                errors = [norm(Y_c - D_c @ X_c) ** 2 for Y_c, (D_c, X_c) in zip(samples, states, strict=True)]
-                yield {"objective": float(sum(errors))}
-
-        self._iterate(rows(), callback, "objective")
+        progress = Progress(self, callback)
+        for states in zip(*learners, strict=True):
+            self.D_ = np.hstack([D_c for D_c, _ in states])
+            errors = [norm(Y_c - D_c @ X_c) ** 2 for Y_c, (D_c, X_c) in zip(samples, states, strict=True)]
+            if progress.done({"objective": float(sum(errors))}):
+                break
 
     def _scores(self, X: Matrix) -> Matrix:
         return -fast.mrc_residuals(X.T, self.D_, self.atom_labels_, self.n_nonzero).T

@@ -6,8 +6,11 @@ import numpy as np
 
 from sparseref import fast
 from sparseref.arrays import Matrix
-from sparseref.estimators.base import Callback, Classifier
-from sparseref.estimators.validation import check_integer, check_real, encode_labels, require_memory
+from sparseref.estimators.arguments import check_integer, check_real
+from sparseref.estimators.base import Classifier
+from sparseref.estimators.memory import require_memory
+from sparseref.estimators.progress import Callback
+from sparseref.estimators.validation import encode_labels
 from sparseref.fast.admm import rough_lasso
 from sparseref.fast.mrc import class_parts
 from sparseref.kernels import spectrum

@@ -1,10 +1,6 @@
-"""What all estimators share: scikit-learn's conventions, without scikit-learn, and the record of a fit."""
+"""`fit`, `predict`, `score` and `transform`, as all estimators have them."""
 
-import inspect
-import sys
-import time
-from collections.abc import Callable, Iterator
-from copy import deepcopy
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -12,51 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparseref.arrays import Matrix, Vector
-from sparseref.estimators.validation import (
-    as_floats,
-    as_labels,
-    as_samples,
-    as_targets,
-    check_choice,
-    check_integer,
-    check_real,
-    sklearn_exception,
-    warn,
-)
+from sparseref.estimators.arguments import check_choice
+from sparseref.estimators.conventions import Conventions, global_output, sklearn_exception
+from sparseref.estimators.doubts import warn
+from sparseref.estimators.progress import Callback
+from sparseref.estimators.validation import as_floats, as_labels, as_samples, as_targets, column_names
 
-Callback = Callable[[Any], object]
 Self = TypeVar("Self", bound="Estimator")
 
-PATIENCE = 10.0  # seconds after which verbose="auto" starts to show progress
 
-
-def column_names(X: Any) -> NDArray[Any] | None:
-    """A data frame's column names, as text. The default names 0, 1, 2, ... are an array's, and count as none."""
-    names = list(getattr(X, "columns", []))
-    return None if names == list(range(len(names))) else np.array([str(name) for name in names], dtype=object)
-
-
-class ByName(str):
-    """A module's name, which unpickles as that module."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return import_module, (str(self),)
-
-
-class Estimator:
-    """A subclass stores its arguments unchanged, implements `_fit`, and ends the names of what it learns with "_"."""
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
-
-    def set_params(self: Self, **params: Any) -> Self:
-        """Change some of the constructor's arguments."""
-        known = self.get_params()
-        for name in params.keys() - known.keys():
-            raise ValueError(f"{type(self).__name__} has no argument {name!r}; it has {', '.join(known)}")
-        vars(self).update(params)
-        return self
+class Estimator(Conventions):
+    """A subclass implements `_fit`, and ends the names of what it learns with "_"."""
 
     def fit(self: Self, X: Any, y: Any, callback: Callback | None = None) -> Self:
         """Learn from the rows of X and their targets y. A fit that fails leaves the estimator as it was.
@@ -66,10 +28,10 @@ class Estimator:
         """
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function of the model, but is {callback!r}")
-        samples, before = as_samples(X), dict(vars(self))
+        samples, before = as_samples(X), self.__dict__
         try:
-            for name in self._learned():
-                delattr(self, name)
+            self.__dict__ = {name: value for name, value in before.items() if not name.endswith("_")}
+            self._fix_arguments()
             self.n_features_in_ = samples.shape[1]
             if (names := column_names(X)) is not None:
                 self.feature_names_in_ = names
@@ -82,16 +44,19 @@ class Estimator:
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
         raise NotImplementedError
 
-    def _learned(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name.endswith("_")}
+    def _fix_arguments(self) -> None:
+        self._arguments_ = {name: value for name, value in self.get_params().items() if name != "backend"}
 
-    def _require_fitted(self) -> None:
+    def _as_fitted(self: Self) -> Self:
+        """A shallow copy with the arguments that `fit` saw. All that a fitted model does goes through it."""
         if not hasattr(self, "n_features_in_"):
             raise sklearn_exception("NotFittedError", ValueError)(f"This {type(self).__name__} is not fitted: call fit")
+        twin = object.__new__(type(self))
+        twin.__dict__ = vars(self) | vars(self).get("_arguments_", {})
+        return twin
 
     def _samples(self, X: Any) -> Matrix:
         """New samples, checked against those that `fit` saw."""
-        self._require_fitted()
         names, expected = column_names(X), getattr(self, "feature_names_in_", None)
         known = [str(i) for i in range(self.n_features_in_)] if expected is None else list(expected)
         if names is not None and list(names) != known:
@@ -110,112 +75,59 @@ class Estimator:
             warn(f"X {'has no' if names is None else 'has'} column names, unlike in fit: columns are read by position")
         return samples
 
-    def _iterate(self, rows: Iterator[dict[str, float]], callback: Callback | None, watched: str) -> None:
-        """Draw rows of `history_` until the fit is done. Drawing one trains an iteration and updates the model."""
-        done = self._monitor(callback, watched)
-        for row in rows:
-            if done(row):
-                break
-
-    def _monitor(self, callback: Callback | None, watched: str) -> Callable[[dict[str, float]], bool]:
-        """A function that takes each iteration's row of `history_`, and says whether the fit is done.
-
-        It is done after `max_iter` rows, or when the entry `watched` changes by less than the fraction `tol`.
-        """
-        params = self.get_params()
-        max_iter, tol = check_integer("max_iter", params["max_iter"]), check_real("tol", params.get("tol", 0))
-        verbose = params.get("verbose", False)
-        if verbose not in (True, False, "auto"):
-            raise ValueError(f"verbose must be True, False or 'auto', but is {verbose!r}")
-        start = time.monotonic()
-        history: list[dict[str, float]] = []
-
-        def done(row: dict[str, float]) -> bool:
-            history.append(row)
-            self.history_ = {name: np.array([past[name] for past in history]) for name in row}
-            self.n_iter_ = len(history)
-            seconds = time.monotonic() - start
-            if verbose and (verbose != "auto" or seconds > PATIENCE):
-                progress = f"iteration {self.n_iter_}/{max_iter}, {watched} {row[watched]:.6g}, {seconds:.0f} s"
-                print(f"{type(self).__name__}: {progress}", file=sys.stderr, flush=True)
-            answer = callback(self) if callback else None
-            settled = len(history) > 1 and abs(row[watched] - history[-2][watched]) < tol * abs(row[watched])
-            return settled or answer is True or answer is np.True_ or len(history) == max_iter
-
-        return done
-
-    def __sklearn_clone__(self: Self) -> Self:
-        # scikit-learn's own clone would copy a backend, which may be a module or hold a device.
-        params = self.get_params()
-        twin = type(self)(**{name: value if name == "backend" else deepcopy(value) for name, value in params.items()})
-        if "_output" in vars(self):
-            vars(twin)["_output"] = vars(self)["_output"]
-        return twin
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: ByName(v.__name__) if inspect.ismodule(v) else v for k, v in vars(self).items()}
-
-    def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
-        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(defaults[k].default)]
-        return f"{type(self).__name__}({', '.join(changed)})"
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn import utils  # only scikit-learn calls this method
-
-        tags = utils.Tags(estimator_type=None, target_tags=utils.TargetTags(required=True))
-        if isinstance(self, Classifier):
-            tags.estimator_type, tags.classifier_tags = "classifier", utils.ClassifierTags()
-        if isinstance(self, Regressor):
-            tags.estimator_type, tags.regressor_tags = "regressor", utils.RegressorTags()
-            tags.target_tags.multi_output = True
-        if isinstance(self, Transformer):
-            tags.transformer_tags = utils.TransformerTags()
-        tags.input_tags.pairwise = getattr(self, "kernel", None) == "precomputed"
-        return tags
-
 
 class Classifier(Estimator):
     """A subclass sets `classes_` and implements `_scores`."""
 
+    _estimator_type = "classifier"
     classes_: NDArray[Any]
 
     def _scores(self, X: Matrix) -> Matrix:
         """(n, C), larger for a likelier class."""
         raise NotImplementedError
 
+    def _checked_scores(self, X: Any) -> Matrix:
+        return self._as_fitted()._scores(self._samples(X))
+
     def decision_function(self, X: Any) -> Matrix:
         """(n, C) scores, where the largest wins. With two classes (n,), positive for the second."""
-        scores = self._scores(self._samples(X))
+        scores = self._checked_scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of each row of X. Of tied classes the first wins."""
-        winners = np.argmax(self._scores(self._samples(X)), axis=1)
+        winners = np.argmax(self._checked_scores(X), axis=1)
         return np.asarray(self.classes_[winners])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
         predicted = self.predict(X)
-        return float(np.average(predicted == as_labels(y, len(predicted)), weights=sample_weight))
+        right = predicted == as_labels(y, len(predicted), self.classes_)
+        return float(np.average(right, weights=as_weights(sample_weight)))
 
 
 class Regressor(Estimator):
     """A subclass implements `predict`."""
+
+    _estimator_type = "regressor"
 
     def predict(self, X: Any) -> Matrix:
         raise NotImplementedError
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets. A constant target scores 1 if it is met exactly, and else 0."""
-        predicted = self.predict(X)
+        predicted, weights = self.predict(X), as_weights(sample_weight)
         n = len(predicted)
         F, Y = predicted.reshape(n, -1), as_floats("y", as_targets(y, n)).reshape(n, -1)
         if F.shape != Y.shape:
             raise ValueError(f"y has {Y.shape[1]} targets, but the model predicts {F.shape[1]}")
-        error: Vector = np.average((Y - F) ** 2, axis=0, weights=sample_weight)
-        spread = np.average((Y - np.average(Y, axis=0, weights=sample_weight)) ** 2, axis=0, weights=sample_weight)
+        error: Vector = np.average((Y - F) ** 2, axis=0, weights=weights)
+        spread = np.average((Y - np.average(Y, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
         return float(np.mean(1 - np.divide(error, spread, out=np.sign(error), where=spread > 0)))
+
+
+def as_weights(sample_weight: Any) -> Vector | None:
+    return None if sample_weight is None else as_floats("sample_weight", sample_weight)
 
 
 class Transformer(Estimator):
@@ -230,23 +142,26 @@ class Transformer(Estimator):
 
     def transform(self, X: Any) -> Any:
         """For each row of X, MRC's latent vector (31), or LCC's label-free code φ(x)."""
-        features = np.hstack(list(self._feature_blocks(self._samples(X)))).T
-        if getattr(self, "_output", "default") == "default":
-            return features
-        index = getattr(X, "index", None) if hasattr(X, "columns") else None
-        return import_module("pandas").DataFrame(features, index, self.get_feature_names_out())
+        features = np.hstack(list(self._as_fitted()._feature_blocks(self._samples(X)))).T
+        output = vars(self).get("_sklearn_output_config", {}).get("transform", global_output())
+        if output == "pandas":
+            index = getattr(X, "index", None) if hasattr(X, "columns") else None
+            return import_module("pandas").DataFrame(features, index, self.get_feature_names_out())
+        if output == "polars":
+            return import_module("polars").DataFrame(features, list(self.get_feature_names_out()), orient="row")
+        return features
 
-    def fit_transform(self, X: Any, y: Any) -> Any:
+    def fit_transform(self, X: Any, y: Any, callback: Callback | None = None) -> Any:
         """`fit`, then `transform`: the result sees the labels only through the model."""
-        return self.fit(X, y).transform(X)
+        return self.fit(X, y, callback).transform(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Names for the columns of `transform`. Each mixes all the input features, so their names play no part."""
-        self._require_fitted()
-        return np.array([f"{type(self).__name__.lower()}{i}" for i in range(self._width())], dtype=object)
+        return np.array([f"{type(self).__name__.lower()}{i}" for i in range(self._as_fitted()._width())], dtype=object)
 
     def set_output(self: Self, *, transform: str | None = None) -> Self:
-        """Make `transform` return a "pandas" data frame, or the "default" array."""
+        """Make `transform` return a "pandas" or "polars" data frame, or the "default" array."""
         if transform is not None:
-            vars(self)["_output"] = check_choice("transform", transform, ["default", "pandas"])
+            choice = check_choice("transform", transform, ["default", "pandas", "polars"])
+            vars(self)["_sklearn_output_config"] = {"transform": choice}
         return self

@@ -1,33 +1,27 @@
 """Supervised local coordinate coding as a regressor and as a classifier."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
 from sparseref import lcc
-from sparseref.arrays import Matrix
-from sparseref.estimators.backends import is_literal, resolve
-from sparseref.estimators.base import Callback, Classifier, Regressor, Transformer
-from sparseref.estimators.lcc_certificate import Certificate, certify
-from sparseref.estimators.lcc_start import mean_and_scale
-from sparseref.estimators.storage import Storable
-from sparseref.estimators.validation import (
-    LARGEST,
-    as_floats,
-    as_generator,
-    as_labels,
-    as_targets,
-    check_choice,
-    check_integer,
-    check_real,
-    encode_labels,
-    require_memory,
-    warn,
-    warn_of_dominant_column,
-)
+from sparseref.arrays import Matrix, Vector
+from sparseref.estimators.arguments import as_generator, check_choice, check_integer, check_real
+from sparseref.estimators.backends import resolve
+from sparseref.estimators.base import Classifier, Regressor, Transformer
+from sparseref.estimators.doubts import ordinary_rows, warn
+from sparseref.estimators.lcc_certificate import Certificate, Classified, Regressed, Sample, certify
+from sparseref.estimators.lcc_start import atom_count, checked_loss, lift, mean_and_scale
+from sparseref.estimators.memory import require_memory
+from sparseref.estimators.progress import Callback, Progress
+from sparseref.estimators.storage import Fields, Storable
+from sparseref.estimators.validation import as_floats, as_labels, as_targets, encode_labels
 from sparseref.fast.lcc import objective_terms
-from sparseref.lcc.objective import LOGISTIC, SQUARED, Loss
+from sparseref.lcc.certificate import Predictor
+from sparseref.lcc.loss import ABSOLUTE, HINGE, LOGISTIC, SQUARED, Loss
+from sparseref.lcc.risk import loss_head
 from sparseref.lcc.train import State
 
 STEPS = ["lcc_code", "lcc_supervised_code", "lcc_basis", "ridge"]
@@ -36,8 +30,10 @@ TIE = 1e-9         # class scores, which are of order 1, differ by rounding alon
 ZERO_SHARE = 0.05  # `fit` warns if more of its samples than this have no code
 
 
-class SupervisedLCC(Transformer):
+class SupervisedLCC(Transformer, Storable):
     """What the regressor and the classifier share. Y always holds the targets as columns, (q, n)."""
+
+    LOSSES: ClassVar[dict[str, Loss]]
 
     def __init__(
         self,
@@ -52,7 +48,8 @@ class SupervisedLCC(Transformer):
         nu: float = 0.1,
         lambda_r: float = 0.1,
         constant: float = 1.0,
-        loss: str = "squared",
+        loss: str | Loss = "squared",
+        head: str = "ridge",
         verbose: bool | str = "auto",
     ) -> None:
         self.n_atoms = n_atoms
@@ -66,6 +63,7 @@ class SupervisedLCC(Transformer):
         self.lambda_r = lambda_r
         self.constant = constant
         self.loss = loss
+        self.head = head
         self.verbose = verbose
 
     def certify(
@@ -73,7 +71,8 @@ class SupervisedLCC(Transformer):
     ) -> Certificate:
         """A model made from this one, and a bound on its risk that holds with probability 1 − delta. Print it.
 
-        method     "same-sample"   X and y may be the training data. The atoms and the head are rounded.
+        method     "stability"     X and y may be the training data, and the model stays as it is.
+                   "same-sample"   likewise, but the atoms and a new head are rounded, which gives a smaller bound.
                    "split-sample"  X and y are new. The head is fitted again on them, and rounded.
                    "rademacher"    likewise, but the head is not rounded. For a regressor with one target.
                    "hold-out"      X and y are new, and the model stays as it is. The bound is closest to the loss on X.
@@ -82,30 +81,26 @@ class SupervisedLCC(Transformer):
 
         That samples are new is for you to ensure: a partial overlap with the training data is not detected.
         """
-        return certify(self, self._samples(X), y, method, delta, max_error)
+        model = self._as_fitted()
+        h = Predictor(model.mean_, model.scale_, model.constant, model.B_, model.lambda_c, model.w_, model.b_)
+        seen = getattr(model, "_seen_", model.mean_[None])
 
-    def _targets(self, y: Any, n: int) -> Matrix:
-        """Y, to which the head is fitted."""
+        def adopted(h: Predictor, seen: Matrix) -> Any:
+            model.mean_, model.B_, model.w_, model.b_, model._seen_ = h.mean, h.B, h.w, h.b, seen
+            return model
+
+        return certify(h, model._sample(self._samples(X), y, max_error), method, delta, seen, adopted)
+
+    def _sample(self, X: Matrix, y: Any, max_error: float | None) -> Sample:
         raise NotImplementedError
-
-    def _lifted(self, X: Matrix) -> Matrix:
-        """The rows of X as the steps see them: centred, scaled, with the constant coordinate, and as columns."""
-        lifted = np.full((len(X), X.shape[1] + 1), float(self.constant))
-        coordinates = np.subtract(X, self.mean_, out=lifted[:, :-1])
-        np.clip(coordinates, -LARGEST * self.scale_, LARGEST * self.scale_, out=coordinates)  # or squares overflow
-        coordinates /= self.scale_
-        return lifted.T
-
-    def _code(self, lifted: Matrix) -> Matrix:
-        lambda_c = check_real("lambda_c", self.lambda_c)
-        return np.asarray(resolve(self.backend, STEPS).lcc_code(X=lifted, B=self.B_, lambda_c=lambda_c))
 
     def _width(self) -> int:
         return int(self.n_atoms_)
 
     def _feature_blocks(self, X: Matrix) -> Iterator[Matrix]:
         for block in np.split(X, range(BLOCK, len(X), BLOCK)):
-            yield self._code(self._lifted(block))
+            lifted = lift(block, self.mean_, self.scale_, self.constant)
+            yield resolve(self.backend, STEPS).lcc_code(X=lifted, B=self.B_, lambda_c=self.lambda_c)
 
     def _outputs(self, X: Matrix) -> Matrix:
         """wᵀφ(x) + b for each row of X: (q, n)."""
@@ -118,64 +113,65 @@ class SupervisedLCC(Transformer):
                  f"at lambda_c = {self.lambda_c:g} no atom is near enough to them")
         return np.hstack(blocks)
 
-    def _fit_head(self, Phi: Matrix, Y: Matrix) -> None:
-        self.w_, self.b_ = resolve(self.backend, STEPS).ridge(S=Phi, Y=Y, lambda_r=self.lambda_r)
+    def _target_units(self, Y: Matrix) -> tuple[Vector, float]:
+        """The targets' mean and scale, with which lambda_w = 1 weighs labels and data equally."""
+        return mean_and_scale(Y.T)
 
-    def _train(self, X: Matrix, Y: Matrix, loss: Loss, callback: Callback | None, least_atoms: int = 1) -> None:
-        steps, rng = resolve(self.backend, STEPS), as_generator(self.random_state)
-        m = self._checked_size(len(X), X.shape[1], least_atoms)
-        self.mean_, self.scale_ = mean_and_scale(X)
-        lifted = self._lifted(X)
-        warn_of_dominant_column(lifted[:-1].T, getattr(self, "feature_names_in_", None))
-        targets = Y
-        if loss is SQUARED:  # so that lambda_w = 1 weighs labels and data equally
-            mean, scale = mean_and_scale(Y.T)
-            targets = (Y - mean[:, None]) / scale
-        done = self._monitor(callback, "objective")
+    def _fitted_head(self, Phi: Matrix, Y: Matrix) -> tuple[Matrix, Vector]:
+        """w and b, in the units of Y."""
+        step = resolve(self.backend, STEPS).ridge
+        if self.head == "loss":
+            step = partial(loss_head, loss=checked_loss(self.loss, self.LOSSES), ridge=step)
+        mean, scale = self._target_units(Y)
+        w, b = step(S=Phi, Y=(Y - mean[:, None]) / scale, lambda_r=self.lambda_r)
+        return scale * w, scale * b + mean
+
+    def _train(self, X: Matrix, Y: Matrix, callback: Callback | None, least_atoms: int = 1) -> None:
+        for name in ("lambda_c", "lambda_w", "nu", "lambda_r", "constant"):
+            if check_real(name, getattr(self, name)) > 1e30:
+                raise ValueError(f"{name} = {getattr(self, name):g} is too large for data scaled to length 1")
+        check_choice("head", self.head, ["ridge", "loss"])
+        steps, loss = resolve(self.backend, STEPS), checked_loss(self.loss, self.LOSSES)
+        progress, rng = Progress(self, callback), as_generator(self.random_state)
+        m = atom_count(self.n_atoms, X.shape, least_atoms, self.backend, progress.max_iter)
+        self.mean_, self.scale_ = mean_and_scale(ordinary_rows(X, getattr(self, "feature_names_in_", None)))
+        self._seen_ = mean_and_scale(X)[0][None]
+        lifted = lift(X, self.mean_, self.scale_, self.constant)
+        mean, scale = self._target_units(Y)
+        targets = (Y - mean[:, None]) / scale
 
         def adopt(state: State) -> bool:
             self.B_, self.n_atoms_ = state.B, state.B.shape[1]
             if callback is not None:  # it is promised a model that can predict
-                self._fit_head(self._code(lifted), Y)
+                self.w_, self.b_ = self._fitted_head(np.hstack(list(self._feature_blocks(X))), Y)
             terms = objective_terms(lifted, targets, *state, self.lambda_w, self.lambda_c, self.nu, loss)
-            return done({**terms, "unused_atoms": int(np.sum(~state.S.any(axis=1)))})
+            return progress.done({**terms, "unused_atoms": int(np.sum(~state.S.any(axis=1)))})
 
-        def head(S: Matrix, ridge: Any = steps.ridge, **_: Any) -> Any:
-            """Ridge regression on the targets in their own units."""
+        def head(S: Matrix, **_: Any) -> tuple[Matrix, Vector]:
             if (zero := int(np.sum(~S.any(axis=0)))) > ZERO_SHARE * len(X):
                 warn(f"{zero} of {len(X)} training samples have an all-zero code: lower lambda_c = {self.lambda_c:g}")
-            return ridge(S=S, Y=Y, lambda_r=self.lambda_r)
+            return self._fitted_head(S, Y)
 
-        steps.ridge = head
         self.B_, self.w_, self.b_, _ = lcc.fit(
             lifted, targets, m, self.lambda_w, self.lambda_c, self.max_iter,
-            nu=self.nu, loss=loss, seed=rng, steps=steps, callback=adopt,
+            nu=self.nu, loss=loss, seed=rng, steps=lcc.Steps.of(steps)._replace(ridge=head), callback=adopt,
         )
         if self.n_atoms_ < (self.n_atoms or 0):
             warn(f"n_atoms = {self.n_atoms}, but X has only {self.n_atoms_} distinct rows: using that many atoms")
+        objective = self.history_["objective"]
+        if isinstance(self.loss, Loss) and not np.all(np.diff(objective) <= 1e-6 * abs(objective[0])):
+            warn("the objective rose, so the parabolas of this Loss do not lie above it: raise its curvature")
 
-    def _checked_size(self, n: int, d: int, least_atoms: int) -> int:
-        """The number of atoms, once the arguments are known to be valid and the fit to be within reach."""
-        for name in ("lambda_c", "lambda_w", "nu", "lambda_r", "constant"):
-            if check_real(name, getattr(self, name)) > 1e30:
-                raise ValueError(f"{name} = {getattr(self, name):g} is too large for data scaled to length 1")
-        default = max(least_atoms, min(256, round(2 * n**0.5)))
-        m = min(n, default if self.n_atoms is None else check_integer("n_atoms", self.n_atoms))
-        if m < least_atoms and least_atoms > 2:
-            warn(f"n_atoms = {m} is fewer than the {least_atoms} classes, so some may never be predicted")
-        require_memory(3 * n * (d + m) + 4 * m * m, f"A fit of {m} atoms to {n} samples", "lower n_atoms, or subsample")
-        if is_literal(self.backend):
-            # A pass of the literal lasso takes about 0.2 ms and 5 ns for each entry of B, and each atom used takes one.
-            passes = n * (check_integer("max_iter", self.max_iter) + 1) * min(d + 2, m + 1, 15)
-            if (hours := passes * (2e-4 + 5e-9 * d * m) / 3600) > 1:
-                raise ValueError(f"backend='literal' would take about {hours:.0f} h for {n} samples and {m} atoms: "
-                                 "use backend='fast', which computes the same steps, or fewer samples")
-            require_memory(d * d, "The matrix D of the literal backend", "use backend='fast'")
-        return m
+    def _fields(self) -> Fields:
+        return {"mean_": "f", "scale_": "", "n_atoms_": "", "B_": "f+1 m", "w_": "m q", "b_": "q"}
+
+    def _sizes(self) -> dict[str, int]:
+        check_real("scale_", self.scale_, positive=True)
+        return {"f+1": self.n_features_in_ + 1, "m": self.n_atoms_}
 
 
-class SupervisedLCCRegressor(Regressor, SupervisedLCC, Storable):
-    """Ridge regression, for one target or several, on the codes of Mehta and Gray's supervised LCC. Rows are samples.
+class SupervisedLCCRegressor(Regressor, SupervisedLCC):
+    """Regression, for one target or several, on the codes of Mehta and Gray's supervised LCC. Rows are samples.
 
     n_atoms         m; by default 2√n, and at most 256
     lambda_c        λc, the weight of locality: a larger one gives sparser codes
@@ -183,53 +179,86 @@ class SupervisedLCCRegressor(Regressor, SupervisedLCC, Storable):
     max_iter, tol   stop after max_iter iterations, or when the objective changes by less than the fraction tol
     backend         "fast", "literal", or an object with some of the steps
     nu              ν, which keeps w bounded in training; the abstract has 0
-    lambda_r        λr, the penalty of the ridge head
+    lambda_r        λr, the penalty of the head
     constant        a coordinate added to each centred and scaled sample, so that those near the mean get a code
-    loss            "squared"; the classifier also takes "logistic"
+    loss            "squared", "absolute", or a `sparseref.lcc.Loss`; it sees targets that are centred and scaled
+    head            "ridge", or "loss", which minimises `loss` on the codes
     verbose         True, False, or "auto", which shows progress once a fit has taken ten seconds
 
     `fit` sets `mean_`, `scale_`, the atoms `B_` (d + 1, m) of the samples [(x − mean_) / scale_, constant], the head
     `w_` (m, q) and `b_` (q,), `n_atoms_`, `n_iter_`, and `history_`.
     """
 
+    LOSSES: ClassVar = {"squared": SQUARED, "absolute": ABSOLUTE}
+
     def predict(self, X: Any) -> Matrix:
         """The targets of each row of X: (n,) or (n, q), as y was in `fit`."""
-        F = self._outputs(self._samples(X))
+        F = self._as_fitted()._outputs(self._samples(X))
         return F[0] if self._y_ndim_ == 1 else F.T
 
     def _targets(self, y: Any, n: int) -> Matrix:
-        Y = as_floats("y", as_targets(y, n)).reshape(n, -1).T
+        as_targets(y, n)
+        Y = as_floats("y", y).reshape(n, -1).T
         if len(Y) == 0:
             raise ValueError("y has no columns")
         return Y
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
-        check_choice("loss", self.loss, ["squared"])
         Y = self._targets(y, len(X))
         self._y_ndim_, self._y_range_ = np.asarray(y).ndim, float(np.ptp(Y, axis=1).max())
-        self._train(X, Y, SQUARED, callback)
+        self._train(X, Y, callback)
+
+    def _sample(self, X: Matrix, y: Any, max_error: float | None) -> Sample:
+        cap = check_real("max_error", (self._y_range_ or 1) if max_error is None else max_error, positive=True)
+        return Regressed(X, self._targets(y, len(X)), resolve(self.backend, STEPS).lcc_code, self._fitted_head, cap)
+
+    def _fields(self) -> Fields:
+        return super()._fields() | {"_y_ndim_": "", "_y_range_": ""}
+
+    def _sizes(self) -> dict[str, int]:
+        return super()._sizes() | ({"q": 1} if self._y_ndim_ == 1 else {})
 
 
-class SupervisedLCCClassifier(Classifier, SupervisedLCC, Storable):
+class SupervisedLCCClassifier(Classifier, SupervisedLCC):
     """`SupervisedLCCRegressor`, with the same arguments, on targets of ±1: one for each class, or one for two classes.
 
-    `loss`, "squared" or "logistic", is the loss that shapes the atoms. The head is ridge regression in both cases.
-    `fit` also sets `classes_`.
+    `loss` is "squared", "logistic", "hinge", or a `sparseref.lcc.Loss` for such targets. `fit` also sets `classes_`.
     """
 
-    def _scores(self, X: Matrix) -> Matrix:
-        return self._class_scores(self._outputs(X))
+    LOSSES: ClassVar = {"squared": SQUARED, "logistic": LOGISTIC, "hinge": HINGE}
 
-    def _class_scores(self, F: Matrix) -> Matrix:
+    def _scores(self, X: Matrix) -> Matrix:
+        F = self._outputs(X)
         scores = np.vstack([-F / 2, F / 2]) if len(F) == 1 else F
         best = scores.max(axis=0)
         return np.where(scores >= best - TIE, best, scores).T
 
-    def _targets(self, y: Any, n: int) -> Matrix:
-        Y = np.where(self.classes_[:, None] == as_labels(y, n), 1.0, -1.0)
-        return Y[1:] if len(Y) == 2 else Y
+    def _targets(self, labels: Any) -> Matrix:
+        C, n = len(self.classes_), len(labels)
+        require_memory(6 * C * n, f"A target for each of {C:,} distinct labels in {n:,} samples",
+                       "merge classes, or use SupervisedLCCRegressor if y is a quantity")
+        Y = np.where(self.classes_[:, None] == labels, 1.0, -1.0)
+        return Y[1:] if C == 2 else Y
+
+    def _target_units(self, Y: Matrix) -> tuple[Vector, float]:
+        if checked_loss(self.loss, self.LOSSES) == SQUARED:
+            return super()._target_units(Y)
+        return np.zeros(len(Y)), 1.0  # a margin needs its ±1
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
-        loss = SQUARED if check_choice("loss", self.loss, ["squared", "logistic"]) == "squared" else LOGISTIC
         self.classes_, labels = encode_labels(y, len(X))
-        self._train(X, self._targets(self.classes_[labels], len(X)), loss, callback, least_atoms=len(self.classes_))
+        self._train(X, self._targets(self.classes_[labels]), callback, least_atoms=len(self.classes_))
+
+    def _sample(self, X: Matrix, y: Any, max_error: float | None) -> Sample:
+        if max_error is not None:
+            raise ValueError("max_error is for a regressor: a classifier's loss is its error rate")
+        labels = as_labels(y, len(X), self.classes_)
+        code = resolve(self.backend, STEPS).lcc_code
+        return Classified(X, self._targets(labels), code, self._fitted_head, labels, self.classes_, TIE)
+
+    def _fields(self) -> Fields:
+        return super()._fields() | {"classes_": "C"}
+
+    def _sizes(self) -> dict[str, int]:
+        C = len(self.classes_)
+        return super()._sizes() | {"q": 1 if C == 2 else C}

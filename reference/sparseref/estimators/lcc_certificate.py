@@ -1,26 +1,28 @@
-"""Apply the bounds of lcc/bound.py to a fitted model. derivations/12-generalization.md lists every bit counted here."""
+"""`certify`: the losses of an estimator's samples, the conditions of each method, and the result as users read it."""
 
-from collections.abc import Iterator
-from copy import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sparseref.arrays import Matrix
-from sparseref.estimators.base import Classifier
-from sparseref.estimators.validation import as_labels, check_choice, check_real
-from sparseref.lcc.bound import counting_bound, rademacher_bound, to_grid
+from sparseref.arrays import Matrix, Vector
+from sparseref.estimators.arguments import check_choice, check_real
+from sparseref.estimators.lcc_start import lift, mean_and_scale
+from sparseref.lcc import certificate
+from sparseref.lcc.certificate import Predictor
+from sparseref.lcc.description import FLOAT, text_bits
 
-FLOAT, SIZE, WIDTH = 64, 32, 3  # the bits that describe a float, a count, and one of the 8 WIDTHS
-WIDTHS = (1, 2, 3, 4, 5, 6, 8, 10)  # the bits a rounded number may have
+Head = Callable[[Matrix, Matrix], tuple[Matrix, Vector]]
 
-INDEPENDENT = "the model was chosen, tuned and fitted without these samples"
-ASSUMPTIONS = {
-    "same-sample": (),
-    "split-sample": (INDEPENDENT,),
-    "rademacher": (INDEPENDENT, "max_error was chosen without these samples"),
-    "hold-out": (INDEPENDENT, "max_error, for a regressor, was chosen without these samples"),
+NEW = "the model was chosen, tuned and fitted without these samples"
+METHODS: dict[str, tuple[Callable[..., certificate.Result], tuple[str, ...]]] = {  # each with its own assumptions
+    "same-sample": (certificate.same_sample, ()),
+    "stability": (certificate.stability, ()),
+    "split-sample": (certificate.split_sample, (NEW,)),
+    "rademacher": (certificate.rademacher, (NEW, "max_error was chosen without these samples")),
+    "hold-out": (certificate.hold_out, (NEW, "max_error, for a regressor, was chosen without these samples")),
 }
 
 
@@ -37,6 +39,7 @@ class Certificate:
     bits: int | None  # all that `model` took from these samples; None for a Rademacher bound
     delta: float
     assumptions: tuple[str, ...]
+    worst: float | None = None  # for "stability": the mean over the samples of the worst loss in the model's cell
 
     def __str__(self) -> str:
         return "\n".join([
@@ -47,115 +50,98 @@ class Certificate:
         ])
 
 
-def certify(model: Any, X: Matrix, y: Any, method: str, delta: float, max_error: float | None) -> Certificate:
-    """See `SupervisedLCC.certify`. The model itself is left as it is."""
-    check_choice("method", method, list(ASSUMPTIONS))
+class Sample:
+    """A `certificate.Sample` of the rows X and the targets Y (q, n), with the estimator's steps for φ and the head."""
+
+    cap, cap_bits, class_bits, loss = 1.0, 0, 0, "an error rate"
+
+    def __init__(self, X: Matrix, Y: Matrix, code: Callable[..., Matrix], head: Head) -> None:
+        self.X, self.Y, self.n, self.code, self.fitted_head = X, Y, len(X), code, head
+
+    def lifted(self, h: Predictor) -> Matrix:
+        return lift(self.X, h.mean, h.scale, h.constant)
+
+    def codes(self, h: Predictor) -> Matrix:
+        return self.code(X=self.lifted(h), B=h.B, lambda_c=h.lambda_c)
+
+    def head(self, Phi: Matrix) -> tuple[Matrix, Vector]:
+        return self.fitted_head(Phi, self.Y)
+
+    def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:
+        raise NotImplementedError
+
+    def constant_risk(self) -> float:
+        raise NotImplementedError
+
+
+class Regressed(Sample):
+    """The loss is min(1, squared error / cap²)."""
+
+    def __init__(self, X: Matrix, Y: Matrix, code: Callable[..., Matrix], head: Head, cap: float) -> None:
+        super().__init__(X, Y, code, head)
+        error = "squared error" if len(Y) == 1 else "squared error averaged over the targets"
+        self.cap, self.cap_bits, self.loss = cap, FLOAT, f"a mean of min({error}, {cap:.4g}²)"
+
+    def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:
+        worst = (np.abs(F - self.Y) + radius) / self.cap
+        return float(np.minimum(1, np.mean(worst**2, axis=0)).mean())
+
+    def constant_risk(self) -> float:
+        constants = [self.Y.mean(axis=1), *np.percentile(self.Y, range(101), axis=1)]  # under a cap, any may be best
+        return min(self.risk(constant[:, None]) for constant in constants)
+
+
+class Classified(Sample):
+    """The loss is 1 unless the right class leads by more than `tie`, so that no tie rule can make it larger."""
+
+    def __init__(
+        self, X: Matrix, Y: Matrix, code: Callable[..., Matrix], head: Head, labels: Any, classes: NDArray[Any], tie: float
+    ) -> None:
+        super().__init__(X, Y, code, head)
+        self.labels, self.own, self.tie = labels, classes[:, None] == labels, tie
+        self.class_bits = text_bits([repr(label) for label in classes.tolist()])
+
+    def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:
+        if len(F) == 1:  # two classes share one output
+            F, radius = np.vstack([-F / 2, F / 2]), radius / 2
+        right_class = np.where(self.own, F - radius, -np.inf).max(axis=0)
+        other_classes = np.where(self.own, -np.inf, F + radius).max(axis=0)
+        return float(np.mean(right_class <= other_classes + self.tie))
+
+    def constant_risk(self) -> float:
+        return float(1 - np.unique(self.labels, return_counts=True)[1].max() / self.n)
+
+
+def certify(
+    h: Predictor, sample: Sample, method: str, delta: float, seen: Matrix, adopted: Callable[[Predictor, Matrix], Any]
+) -> Certificate:
+    """`seen` holds the mean row of each data set that shaped h. `adopted` makes an estimator of the two."""
+    apply, assumed = METHODS[check_choice("method", method, list(METHODS))]
     if check_real("delta", delta, positive=True) >= 1:
         raise ValueError(f"delta is the probability that the bound fails, and must be below 1, but is {delta!r}")
-    if method != "same-sample" and np.abs(model._lifted(X)[:-1].mean(axis=1)).max() < 1e-9:
-        raise ValueError(f"X has the mean of the training data, so it seems to be that data, but method={method!r} "
+    if len(sample.Y) != len(h.b):
+        raise ValueError(f"y has {len(sample.Y)} targets, but the model predicts {len(h.b)}")
+    if method == "rademacher" and (isinstance(sample, Classified) or len(sample.Y) > 1):
+        raise ValueError("method='rademacher' is for a regressor with one target: use method='split-sample'")
+    mean, scale = mean_and_scale(sample.X)
+    rounding = 1e-7 * max(scale, h.scale) + 8 * np.spacing(np.abs(mean))  # of a copy in float32, and of a sum
+    if NEW in assumed and np.all(np.abs(seen - mean) <= rounding, axis=1).any():
+        raise ValueError(f"X has the mean of data that shaped this model, so it seems to be that data, but {method=} "
                          "needs samples that the model has not seen: pass new ones, or use method='same-sample'")
-    sample, model, n = Sample(model, X, y, max_error), copy(model), len(X)
-    bits: int | None = 0
 
-    if method == "hold-out":
-        risk = sample.risk(model, codes(model, X))
-        bound = counting_bound(risk, n, 0, delta)
-    elif method == "rademacher":
-        if sample.labels is not None or len(sample.Y) > 1:
-            raise ValueError("method='rademacher' is for a regressor with one target: use method='split-sample'")
-        Phi, before = codes(model, X), np.append(model.w_, model.b_)
-        model._fit_head(Phi, sample.Y)
-        norm = float(np.linalg.norm((np.append(model.w_, model.b_) - before) / sample.cap))
-        risk, bits = sample.risk(model, Phi), None
-        bound = rademacher_bound(risk, np.vstack([Phi, np.ones(n)]), norm, delta)
-    else:
-        dictionaries = rounded_dictionaries(model) if method == "same-sample" else iter([(model, 0)])
-        candidates = []
-        for coder, dictionary_bits in dictionaries:
-            Phi = codes(coder, X)
-            for rounded, head_bits in rounded_heads(coder, Phi, sample):
-                risk, bits = sample.risk(rounded, Phi), dictionary_bits + head_bits
-                candidates.append((counting_bound(risk, n, bits, delta), risk, bits, rounded))
-        bound, risk, bits, model = min(candidates, key=lambda candidate: candidate[:2])
-
+    result, unit = apply(h, sample, delta), sample.cap**2
+    empirical, worst = result.risk, None
+    if method == "stability":
+        empirical, worst = sample.risk(h.outputs(sample.codes(h))), unit * result.risk
+    if result.h is not h:
+        seen = np.vstack([seen, mean])
     assumptions = (
         "these samples and future ones are drawn independently from one distribution",
         "no preprocessing, such as standardising the columns, was fitted to these samples",
-        *ASSUMPTIONS[method],
+        *assumed,
         "method, delta and the sample's size were fixed in advance; the best of k methods needs delta / k",
     )
-    unit = sample.cap**2
-    return Certificate(unit * bound, model, sample.loss, unit * risk, unit * sample.constant_risk(), n, bits, delta,
-                       assumptions)
-
-
-class Sample:
-    """The targets, and their loss scaled to [0, 1]: an error of class, or min(1, squared error / cap²)."""
-
-    def __init__(self, model: Any, X: Matrix, y: Any, max_error: float | None) -> None:
-        self.labels = as_labels(y, len(X)) if isinstance(model, Classifier) else None
-        self.Y = model._targets(y, len(X))
-        if len(self.Y) != len(model.b_):
-            raise ValueError(f"y has {len(self.Y)} targets, but the model predicts {len(model.b_)}")
-        if self.labels is None:
-            cap = (model._y_range_ or 1) if max_error is None else max_error
-            self.cap = check_real("max_error", cap, positive=True)
-            error = "squared error" if len(self.Y) == 1 else "squared error averaged over the targets"
-            self.loss = f"a mean of min({error}, {self.cap:.4g}²)"
-        elif max_error is None:
-            self.cap, self.loss = 1.0, "an error rate"
-        else:
-            raise ValueError("max_error is for a regressor: a classifier's loss is its error rate")
-
-    def risk(self, model: Any, Phi: Matrix) -> float:
-        F = model.w_.T @ Phi + model.b_[:, None]
-        if self.labels is None:
-            return self.squared_risk(F)
-        return float(np.mean(model.classes_[model._class_scores(F).argmax(axis=1)] != self.labels))
-
-    def squared_risk(self, F: Matrix) -> float:
-        return float(np.minimum(1, np.mean(((F - self.Y) / self.cap) ** 2, axis=0)).mean())
-
-    def constant_risk(self) -> float:
-        if self.labels is None:
-            # Under a cap the mean need not be the best constant.
-            constants = [self.Y.mean(axis=1), *np.percentile(self.Y, range(101), axis=1)]
-            return min(self.squared_risk(constant[:, None]) for constant in constants)
-        return float(1 - np.unique(self.labels, return_counts=True)[1].max() / len(self.labels))
-
-
-def codes(model: Any, X: Matrix) -> Matrix:
-    return np.hstack(list(model._feature_blocks(X)))
-
-
-def grid_bits(M: Matrix, width: int) -> int:
-    """What describes `to_grid(M, width)`: the width, the grid's low end and step, and an index for each entry."""
-    return WIDTH + 2 * FLOAT + M.size * width
-
-
-def rounded_dictionaries(model: Any) -> Iterator[tuple[Any, int]]:
-    """Copies with rounded atoms, each with the bits of all that its predictions depend on besides the head."""
-    bits = SIZE + FLOAT * (model.mean_.size + 3)  # n_atoms_; mean_, scale_, lambda_c and constant
-    if isinstance(model, Classifier):  # the sample also chose the classes: their number, and each as text with an end
-        bits += SIZE + sum(8 * (len(repr(label).encode()) + 1) for label in model.classes_.tolist())
-    for width in WIDTHS:
-        rounded = copy(model)
-        rounded.B_ = to_grid(model.B_, width)
-        yield rounded, bits + grid_bits(model.B_, width)
-
-
-def rounded_heads(model: Any, Phi: Matrix, sample: Sample) -> Iterator[tuple[Any, int]]:
-    """Copies with a head fitted to the sample and rounded, each with the bits of that head and of the loss."""
-    exact = copy(model)
-    exact._fit_head(Phi, sample.Y)
-    for width in WIDTHS:
-        rounded = copy(model)
-        rounded.w_ = to_grid(exact.w_, width)
-        rounded.b_ = np.mean(sample.Y - rounded.w_.T @ Phi, axis=1)
-        if sample.labels is None:  # targets may lie far apart, so each intercept stays a float; so does the cap
-            bits = FLOAT * (rounded.b_.size + 1)
-        else:
-            rounded.b_ = to_grid(rounded.b_, width)
-            bits = grid_bits(rounded.b_, width)
-        yield rounded, bits + grid_bits(exact.w_, width)
+    return Certificate(
+        unit * result.bound, adopted(result.h, seen), sample.loss, unit * empirical, unit * sample.constant_risk(),
+        sample.n, result.bits, delta, assumptions, worst,
+    )

@@ -6,37 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from sparseref import mrc
+from sparseref import fast, mrc
 from sparseref.arrays import Labels, Matrix, dense
-from sparseref.estimators import gram
 from sparseref.estimators import mrc_sizes as sizes
-from sparseref.estimators.backends import adapt, resolve
-from sparseref.estimators.base import Callback, Classifier, Transformer
-from sparseref.estimators.storage import Storable
-from sparseref.estimators.validation import (
-    as_floats,
-    as_generator,
-    check_choice,
-    check_integer,
-    check_real,
-    encode_labels,
-    warn,
-    warn_of_dominant_column,
-)
-from sparseref.fast import kernels
+from sparseref.estimators.arguments import as_generator, check_choice, check_integer, check_real
+from sparseref.estimators.backends import resolve
+from sparseref.estimators.base import Classifier, Transformer
+from sparseref.estimators.doubts import ordinary_rows, warn, warn_of_tied_residuals
+from sparseref.estimators.mrc_kernel import Kernel
+from sparseref.estimators.progress import Callback, Progress
+from sparseref.estimators.storage import Fields, Storable
+from sparseref.estimators.validation import encode_labels
 from sparseref.fast.mrc import objective_terms
-from sparseref.kernels import RANK_CUTOFF
 from sparseref.mrc import variants
-from sparseref.mrc.atoms import unused
+from sparseref.mrc.atoms import redraw_unused, sample_atoms, unused
 from sparseref.mrc.train import State
 from sparseref.mrc.transform import transformation
 from sparseref.solvers.fista import fista
 from sparseref.solvers.omp import lengths
 
-STEPS = ["omp", "mrc_init", "mrc_code", "mrc_dictionary", "mrc_transform", "mrc_residuals"]
 BLOCK_FLOATS = 2**23  # the most kernel values, or codes, that a prediction holds at once
 TIE = 1e-12           # squared residuals within this fraction of ‖z‖² differ by rounding alone
 FAR = 1e-12           # an RBF kernel value that is lost in the rounding of the training kernel's diagonal
+CHECKED = 200         # about so many training samples are classified after a fit, to see whether residuals tie
 
 
 class MaxResidualClassifier(Classifier, Transformer, Storable):
@@ -98,15 +90,15 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
 
     def residuals(self, X: Any) -> Matrix:
         """(n, C): the squared residual of each row of X on each class's dictionary. The smallest wins."""
-        return -self._scores(self._samples(X))
+        return -self._checked_scores(X)
 
     def _scores(self, X: Matrix) -> Matrix:
-        step, blocks = self._steps().mrc_residuals, []
-        for Z in self._feature_blocks(X):
-            R = step(Z=Z, D=self.D_, atom_labels=self.atom_labels_, T0=self.n_nonzero_)
-            best = R.min(axis=0)
-            blocks.append(np.where(R <= best + TIE * np.sum(Z**2, axis=0), best, R))
-        return -np.hstack(blocks).T
+        return -np.hstack([self._residuals(Z) for Z in self._feature_blocks(X)]).T
+
+    def _residuals(self, Z: Matrix) -> Matrix:
+        R = self._steps().mrc_residuals(Z=Z, D=self.D_, atom_labels=self.atom_labels_, T0=self.n_nonzero_)
+        best = R.min(axis=0)
+        return np.where(R <= best + TIE * np.sum(Z**2, axis=0), best, R)
 
     def _width(self) -> int:
         return self.n_components_
@@ -117,7 +109,7 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
             if self.kernel == "linear":
                 yield self.W_ @ block.T
                 continue
-            K = self._kernel(block)
+            K = self._kernel(X).values(block)
             if self.kernel == "rbf":
                 far += int(np.count_nonzero(K.max(axis=0) < FAR))
             yield self.A_.T @ K
@@ -125,70 +117,68 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
             warn(f"{far} of {len(X)} samples are far from all training data at gamma = {self.gamma_:g}: "
                  "the kernel says nothing about them")
 
-    def _kernel(self, X: Matrix) -> Matrix:
-        """The (N, len(X)) kernel values between the training samples and the rows of X."""
-        if self.kernel == "precomputed":
-            return X.T
-        Y = self._training_.T
-        Z = Y if X is self._training_ else X.T  # lets BLAS see that the product is symmetric
-        if self.kernel == "rbf":
-            return kernels.rbf(Y, Z, self.gamma_)
-        if self.kernel == "poly":
-            with np.errstate(over="ignore", invalid="ignore"):
-                K = kernels.polynomial(Y, Z, self.degree, self.gamma_, self.coef0)
-            return as_floats(f"the polynomial kernel of degree {self.degree} (lower gamma, or scale X)", K)
-        K = as_floats("the result of kernel", self.kernel(X, self._training_))
-        if K.shape != (len(X), Y.shape[1]):
-            raise ValueError(f"kernel(X1, X2) must return shape {(len(X), Y.shape[1])}, but returned {K.shape}")
-        return K.T
+    def _kernel(self, X: Matrix) -> Kernel:
+        """X stands in for the training samples where the model keeps none."""
+        return Kernel(self.kernel, getattr(self, "_training_", X), self.degree, getattr(self, "gamma_", 0), self.coef0)
 
-    def _steps(self) -> Any:
+    def _steps(self) -> mrc.Steps:
         """The backend's steps, with the variants that the arguments select."""
-        collaborative = check_choice("test_codes", self.test_codes, ["separate", "collaborative"]) == "collaborative"
-        check_choice("transform_step", self.transform_step, ["constrained", "printed", "fixed"])
-        steps = resolve(self.backend, STEPS if collaborative else STEPS[1:])
+        names = {name: name for name in ("mrc_init", "mrc_code", "mrc_dictionary", "mrc_transform", "mrc_residuals")}
         if self.transform_step == "printed":
-            steps.mrc_init = adapt("mrc_init", variants.printed_init)
-            steps.mrc_transform = adapt("mrc_transform", variants.printed_transform)
-        if self.transform_step == "fixed":
-            steps.mrc_transform = variants.fixed_transform
-        code: Any = lambda D, Z: dense(steps.omp(D=D, Z=Z, T0=self.n_nonzero_))  # noqa: E731
+            names.update(mrc_init="printed_init", mrc_transform="printed_transform")
         if self.l1_penalty is not None:
-            lam = check_real("l1_penalty", self.l1_penalty, positive=True)
-            code = partial(fista, lam=lam)
-            steps.mrc_code = partial(variants.l1_code, lam=lam)
-            steps.mrc_residuals = partial(variants.l1_residuals, lam=lam)
-        if collaborative:
-            steps.mrc_residuals = partial(variants.collaborative_residuals, code=code)
-        return steps
+            names.update(mrc_code="l1_code")
+        if self.test_codes == "collaborative":
+            names.update(mrc_residuals="omp")
+        found = resolve(self.backend, list(names.values()))
+        steps = mrc.Steps(**{role: getattr(found, name) for role, name in names.items()})
+
+        def code(D: Matrix, Z: Matrix) -> Any:
+            return fista(D, Z, self.l1_penalty) if self.l1_penalty else dense(found.omp(D=D, Z=Z, T0=self.n_nonzero_))
+
+        if self.l1_penalty is not None:
+            steps = steps._replace(mrc_code=partial(found.l1_code, lam=self.l1_penalty),
+                                   mrc_residuals=partial(variants.l1_residuals, lam=self.l1_penalty))
+        if self.test_codes == "collaborative":
+            steps = steps._replace(mrc_residuals=partial(variants.collaborative_residuals, code=code))
+        if self.transform_step == "fixed":
+            steps = steps._replace(mrc_transform=variants.fixed_transform)
+        if self.init == "random":
+            steps = steps._replace(mrc_atoms=variants.random_atoms)
+        return steps._replace(mrc_coefficients=lambda K, A, D: A[:, :0])  # B is large, and no prediction needs it
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
         self.classes_, labels = encode_labels(y, len(X))
-        steps, rng = self._steps(), as_generator(self.random_state)
         self._check_arguments()
-        self.n_atoms_ = sizes.atom_counts(self.n_atoms, np.bincount(labels))
-        self.atom_labels_ = np.repeat(np.arange(len(self.classes_)), self.n_atoms_)
+        progress, rng = Progress(self, callback), as_generator(self.random_state)
+        steps = self._choose_atoms(X, labels, self._steps())
         d = min(int(self.n_components or sizes.default_components(len(self.classes_))), len(X))
-        sizes.refuse_hopeless(self, len(X), d)
-        K, cutoff = self._training_kernel(X)
-        self._choose_sizes(K, d, cutoff)
+        fast_steps = fast.mrc_init, fast.mrc_transform, fast.printed_init, fast.printed_transform
+        dense_steps = not {steps.mrc_init, steps.mrc_transform} <= {*fast_steps, variants.fixed_transform}
+        sizes.refuse_hopeless(self, len(X), d, dense_steps)
 
-        if self.init == "random":
-            steps.mrc_atoms = variants.random_atoms
-        steps.mrc_coefficients = lambda K, A, D: np.empty((len(A), 0))  # B is large, and no prediction needs it
-        done = self._monitor(callback, "objective")
+        self._choose_kernel(X)
+        K, cutoff = self._kernel(X).operator()
+        self.n_components_ = sizes.dimension(K, self.n_components, d, cutoff)
+        self.n_nonzero_ = int(self.n_nonzero or sizes.default_nonzero(self.n_components_))
         mrc.fit(
             K, labels, self.n_components_, self.n_atoms_, self.n_nonzero_, self.max_iter,
-            seed=rng, steps=steps, callback=lambda state: done(self._adopt(state, X, labels)),
+            seed=rng, steps=steps, callback=lambda state: progress.done(self._adopt(state, X, labels)),
         )
-        if self.history_["redrawn_atoms"][-1] == len(self.atom_labels_) and self.l1_penalty is not None:
+        if self.l1_penalty is not None and self.history_["redrawn_atoms"][-1] == len(self.atom_labels_):
             warn(f"l1_penalty = {self.l1_penalty:g} is so large that every code is zero")
+            return
+        checked = rng.permutation(len(X))[:CHECKED]
+        Z = (K @ self.A_)[checked].T
+        described = f"n_nonzero = {self.n_nonzero_} of {self.n_atoms_.max()} atoms in n_components = {len(Z)}"
+        warn_of_tied_residuals(self._residuals(Z), Z, labels[checked], described)
 
     def _adopt(self, state: State, X: Matrix, labels: Labels) -> dict[str, float]:
         """Take an iteration's state as the model, and return its row of `history_`."""
         # Rounding decides the signs of eigenvectors. Make each latent coordinate's largest value positive instead.
         signs = np.copysign(1, state.Z.max(axis=1) + state.Z.min(axis=1))
-        self.A_, self.D_ = state.A * signs, signs[:, None] * state.D / lengths(state.D)
+        self.A_ = state.A * signs
+        self.D_ = signs[:, None] * state.D / lengths(state.D)
         if self.kernel == "linear":
             self.W_ = transformation(X.T, self.A_)
         terms = objective_terms(state.Z, labels, state.D, self.atom_labels_, state.X)
@@ -198,46 +188,57 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         for name in ("n_components", "n_nonzero"):
             if getattr(self, name) is not None:
                 check_integer(name, getattr(self, name))
+        for name in ("gamma", "l1_penalty"):
+            if getattr(self, name) is not None:
+                check_real(name, getattr(self, name), positive=True)
         if not callable(self.kernel):
             check_choice("kernel", self.kernel, ["rbf", "linear", "poly", "precomputed"])
-        if self.gamma is not None:
-            check_real("gamma", self.gamma, positive=True)
         check_integer("degree", self.degree)
         check_real("coef0", self.coef0)
-        check_integer("max_iter", self.max_iter)
         check_choice("init", self.init, ["samples", "random"])
+        check_choice("transform_step", self.transform_step, ["constrained", "printed", "fixed"])
+        check_choice("test_codes", self.test_codes, ["separate", "collaborative"])
 
-    def _training_kernel(self, X: Matrix) -> tuple[kernels.KernelOperator, float]:
-        """K, and the fraction of its largest eigenvalue below which the others are rounding."""
-        if self.kernel != "precomputed":
-            warn_of_dominant_column(X, getattr(self, "feature_names_in_", None))
-        if self.kernel == "linear":
-            return kernels.linear_operator(X.T), RANK_CUTOFF
-        if self.kernel != "precomputed":
+    def _choose_atoms(self, X: Matrix, labels: Labels, steps: mrc.Steps) -> mrc.Steps:
+        """Set K_c. By default, a row that several classes share gives an atom only to the commonest of them."""
+        self.n_atoms_ = sizes.atom_counts(self.n_atoms, np.bincount(labels))
+        rows = sizes.prototypes(X, labels) if self.n_atoms is None else None
+        if rows is not None:
+            self.n_atoms_ = np.clip(np.bincount(labels[rows], minlength=len(self.classes_)), 1, self.n_atoms_)
+            steps = steps._replace(mrc_unused=partial(drawn_from, rows, redraw_unused))
+            if self.init == "samples":
+                steps = steps._replace(mrc_atoms=partial(drawn_from, rows, sample_atoms))
+        self.atom_labels_ = np.repeat(np.arange(len(self.classes_)), self.n_atoms_)
+        return steps
+
+    def _choose_kernel(self, X: Matrix) -> None:
+        if self.kernel == "precomputed":
+            return
+        ordinary = ordinary_rows(X, getattr(self, "feature_names_in_", None))
+        if self.kernel != "linear":
             self._training_ = X.copy()
         if self.kernel in ("rbf", "poly"):
-            self.gamma_ = float(self.gamma or gram.default_gamma(X - X.mean(axis=0) if self.kernel == "rbf" else X))
-            K = self._kernel(self._training_)
-            if self.kernel == "rbf":
-                gram.warn_of_useless_rbf(K, self.gamma_)
-            return kernels.dense_operator(K), RANK_CUTOFF
-        K = self._kernel(self._training_) if callable(self.kernel) else X
-        cutoff = gram.SINGLE_PRECISION if gram.is_single_precision(K) else RANK_CUTOFF
-        K = gram.checked_gram(K, "the result of kernel" if callable(self.kernel) else "X, a precomputed kernel,")
-        return kernels.dense_operator(K), cutoff
+            origin = ordinary.mean(axis=0) if self.kernel == "rbf" else 0
+            self.gamma_ = float(self.gamma or sizes.default_gamma(ordinary - origin))
 
-    def _choose_sizes(self, K: Any, d: int, cutoff: float) -> None:
-        # Left to choose, we keep clear of the cutoff, because AᵀKA = I holds only to eps λ_1 / λ_d.
-        rank = gram.rank_up_to(K, d, cutoff if self.n_components else max(cutoff, np.sqrt(RANK_CUTOFF)))
-        if rank < (self.n_components or 1):
-            raise ValueError(
-                f"n_components = {self.n_components or 1} exceeds the numerical rank of the kernel matrix, "
-                f"which is {rank}"
-            )
-        self.n_components_ = rank
-        self.n_nonzero_ = int(self.n_nonzero or sizes.default_nonzero(rank))
-        if self.l1_penalty is None and min(self.n_nonzero_, self.n_atoms_.max()) >= rank:
-            warn(
-                f"n_nonzero = {self.n_nonzero_} atoms span all n_components = {rank} dimensions, so residuals vanish "
-                "and the first class wins: raise n_components, or lower n_nonzero or n_atoms"
-            )
+    def _fields(self) -> Fields:
+        fields: Fields = {"classes_": "C", "n_atoms_": "C", "atom_labels_": "K", "n_components_": "", "n_nonzero_": ""}
+        fields |= {"A_": "f d" if self.kernel == "precomputed" else "N d", "D_": "d K"}
+        if self.kernel == "linear":
+            fields["W_"] = "d f"
+        elif self.kernel != "precomputed":
+            fields["_training_"] = "N f"
+        if self.kernel in ("rbf", "poly"):
+            fields["gamma_"] = ""
+        return fields
+
+    def _sizes(self) -> dict[str, int]:
+        check_integer("n_nonzero_", self.n_nonzero_)
+        if not np.array_equal(np.bincount(self.atom_labels_), self.n_atoms_):
+            raise ValueError("atom_labels_ does not fit n_atoms_")
+        return {"d": self.n_components_}
+
+
+def drawn_from(rows: Labels, step: Any, Z: Matrix, labels: Labels, **arguments: Any) -> Any:
+    """A step that draws atoms, confined to some of the samples."""
+    return step(Z=Z[:, rows], labels=labels[rows], **arguments)

@@ -2,35 +2,49 @@
 
 import json
 import os
-import uuid
 import zipfile
 import zlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sparseref.atomic import whole_file
 from sparseref.estimators.base import Estimator
 
 FORMAT, VERSION = "sparseref model", 1
-CODE = ("kernel", "backend")  # arguments that can hold code, which a file without pickle cannot
+CODE = ("kernel", "backend", "loss")  # arguments that can hold code, which a file without pickle cannot
 ESTIMATORS: dict[str, type["Storable"]] = {}
+
+# A field's name in the file, and its shape in letters: "" for a number, and None for no array of numbers.
+Fields = dict[str, str | None]
+SHARED: Fields = {"n_features_in_": "", "n_iter_": "", "history_": None}
+OPTIONAL: Fields = {"feature_names_in_": "f", "_seen_": "k f"}
+LABELS = ("classes_", "feature_names_in_")  # fields that need not hold numbers
 
 
 class Storable(Estimator):
-    """An estimator that `load` can restore. What it learns must be numbers, text, arrays or dicts of arrays."""
+    """An estimator that `load` can restore."""
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("sparseref."):
             ESTIMATORS[cls.__name__] = cls
 
+    def _fields(self) -> Fields:
+        """What a model with these arguments has learned. The letter f is the number of features."""
+        raise NotImplementedError
+
+    def _sizes(self) -> dict[str, int]:
+        """The letters whose values the model's numbers imply. Raises ValueError if those contradict each other."""
+        raise NotImplementedError
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to exactly this path. The file appears whole or not at all."""
-        self._require_fitted()
-        params = self.get_params()
+        model = self._as_fitted()
+        params = model.get_params()
         needs = [name for name in CODE if not isinstance(params.get(name, ""), str)]
         if not isinstance(params.get("random_state"), int | np.integer):
             params["random_state"] = None  # a generator has been used up, and no prediction depends on it
+        fields = [*SHARED, *model._fields(), *(name for name in OPTIONAL if hasattr(model, name))]
         arrays: dict[str, Any] = {}
         header = {
             "format": FORMAT,
@@ -38,20 +52,10 @@ class Storable(Estimator):
             "estimator": next(cls.__name__ for cls in type(self).__mro__ if cls in ESTIMATORS.values()),
             "needs": needs,
             "params": {name: pack(value, name, arrays) for name, value in params.items() if name not in needs},
-            "learned": {name: pack(value, name, arrays) for name, value in self._learned().items()},
+            "learned": {name: pack(getattr(model, name), name, arrays) for name in fields},
         }
-        path = Path(path)
-        if not path.parent.is_dir():
-            raise FileNotFoundError(f"cannot save to {path}: there is no folder {path.parent}")
-        draft = path.with_name(f".{uuid.uuid4().hex}.part")
-        try:
-            with draft.open("wb") as file:
-                np.savez(file, header=json.dumps(header), **arrays)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with whole_file(path) as file:
+            np.savez(file, header=json.dumps(header), **arrays)
 
 
 def pack(value: Any, name: str, arrays: dict[str, Any]) -> Any:
@@ -87,8 +91,27 @@ def unpack(value: Any, arrays: Any) -> Any:
     return {"list": items, "tuple": tuple(items), "objects": np.array(items, dtype=object)}[kind]
 
 
-def load(path: str | os.PathLike[str], *, kernel: Any = None, backend: Any = None) -> Any:
-    """The model that `save` wrote. One that had a callable kernel, or a backend object, needs it again here."""
+def check_fields(model: Storable) -> None:
+    """Raise ValueError unless the model's arrays fit together."""
+    fields = SHARED | model._fields()
+    for name in fields:
+        if not hasattr(model, name):
+            raise ValueError(f"it lacks {name}")
+    sizes = {"f": model.n_features_in_, **model._sizes()}
+    for name, letters in (fields | OPTIONAL).items():
+        if letters is None or not hasattr(model, name):
+            continue
+        value = np.asarray(getattr(model, name))
+        expected = tuple(sizes.setdefault(letter, n) for letter, n in zip(letters.split(), value.shape, strict=False))
+        if value.ndim != len(letters.split()) or value.shape != expected:
+            raise ValueError(f"{name} has shape {value.shape}, which does not fit the other arrays")
+        if name not in LABELS and not (value.dtype.kind in "iuf" and np.isfinite(value).all()):
+            raise ValueError(f"{name} does not hold finite numbers")
+
+
+def load(path: str | os.PathLike[str], *, kernel: Any = None, backend: Any = None, loss: Any = None) -> Any:
+    """The model that `save` wrote. One that had a callable kernel, a backend object or a Loss needs it again here."""
+    given = {name: value for name, value in zip(CODE, (kernel, backend, loss), strict=True) if value is not None}
     with open(path, "rb") as file:
         try:
             arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
@@ -98,18 +121,22 @@ def load(path: str | os.PathLike[str], *, kernel: Any = None, backend: Any = Non
             newer = header["version"] > VERSION
             if not newer:
                 params, learned = (unpack({"dict": header[part]}, arrays) for part in ("params", "learned"))
-                model, needs = ESTIMATORS[header["estimator"]](**params), header["needs"]
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError) as error:
+                needs = header["needs"]
+                model = ESTIMATORS[header["estimator"]](**params, **dict.fromkeys(needs))
+                vars(model).update(learned)
+                check_fields(model)
+        except MemoryError as error:
+            raise MemoryError(f"memory ran out while reading {path}: {error}") from None
+        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
             raise ValueError(f"{path} is truncated, damaged or no .npz file: {error}") from None
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise ValueError(f"{path} is not a model saved by sparseref, or is damaged: {error}") from None
     if newer:
         raise ValueError(f"{path} has the newer format version {header['version']}, not {VERSION}: upgrade sparseref")
-    given = {name: value for name, value in zip(CODE, (kernel, backend), strict=True) if value is not None}
     if set(needs) - set(given):
         call = ", ".join(f"{name}=..." for name in needs)
         raise ValueError(f"{path} cannot hold the model's own {' and '.join(needs)}: call load(path, {call})")
-    if kernel is not None and "kernel" not in needs:
-        raise ValueError(f"kernel cannot be given: {path} was not trained with a callable kernel")
-    vars(model.set_params(**given)).update(learned)
+    for name in given.keys() - {"backend", *needs}:
+        raise ValueError(f"{name} cannot be given: {path} was not trained with a {name} of the user's own")
+    model.set_params(**given)._fix_arguments()
     return model

@@ -14,7 +14,7 @@ BLOCK_FLOATS = 2**20
 
 def squared_distances(Y: Matrix, Z: Matrix) -> Matrix:
     """`sparseref.kernels.squared_distances`, to about 11 digits."""
-    centre = Y.mean(axis=1, keepdims=True)
+    centre = np.median(Y[:, :: 1 + Y.shape[1] // 100], axis=1, keepdims=True)  # an outlier would drag a mean away
     Y_0 = Y - centre
     Z_0 = Y_0 if Z is Y else Z - centre
     Y_2, Z_2 = np.einsum("ij,ij->j", Y_0, Y_0), np.einsum("ij,ij->j", Z_0, Z_0)

@@ -8,7 +8,7 @@ from sparseref.fast import kernels
 from sparseref.fast.lasso import batched_lasso
 from sparseref.kernels import squared_distances
 from sparseref.lcc import alternation, head
-from sparseref.lcc.objective import Loss
+from sparseref.lcc.loss import Loss
 from sparseref.solvers.lasso import weighted_lasso
 
 BLOCK = 512  # samples coded together: enough to spread Python's overhead, few enough to stay in the cache

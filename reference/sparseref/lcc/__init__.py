@@ -2,16 +2,25 @@
 
     train.py        the whole algorithm: `fit` and `predict`
     objective.py    the objective for a convex loss, and its reconstructive form (1)
+    loss.py         the losses: squared, logistic, hinge, absolute, or your own
     start.py        the first dictionary
     alternation.py  the basis step and the coding step
     head.py         the feature map φ, and ridge regression on it
-    bound.py        generalization bounds: the abstract announces one and states none, so these are this project's
+    risk.py         a head that minimises any loss
     backend.py      the list of the steps that can be replaced
+
+The abstract announces a generalization bound and states none, so these are this project's:
+
+    bound.py        the two inequalities: one counts bits, the other measures a norm
+    description.py  how many bits a model takes
+    stability.py    how far a code moves when the atoms do
+    certificate.py  the bounds for a trained model
 
 Samples and atoms are columns: X is (d, n), Y is (q, n), B is (d, m), S is (m, n) and w is (m, q).
 """
 
 from sparseref.lcc.backend import Steps
+from sparseref.lcc.loss import Loss
 from sparseref.lcc.train import Model, fit, predict
 
-__all__ = ["Model", "Steps", "fit", "predict"]
+__all__ = ["Loss", "Model", "Steps", "fit", "predict"]

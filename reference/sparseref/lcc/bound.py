@@ -9,6 +9,8 @@ from scipy.special import rel_entr
 
 from sparseref.arrays import Matrix
 
+__all__ = ["counting_bound", "kl", "rademacher_bound", "to_grid"]
+
 
 def kl(p: float, r: float) -> float:
     """The relative entropy between coins of bias p and r."""
@@ -19,7 +21,7 @@ def counting_bound(risk: float, n: int, bits: float, delta: float) -> float:
     """Theorem 1: the largest r with kl(risk ‖ r) ≤ (bits ln 2 + ln(1/δ)) / n.
 
     `bits` is the length of a prefix-free description of all that the model took from these samples, in whatever way.
-    For p numbers on one of J grids of b bits it is pb + log₂J. With no bits this is the hold-out bound.
+    description.py counts them. With no bits this is the hold-out bound.
     """
     budget = (bits * np.log(2) + np.log(1 / delta)) / n
     low, high = risk, 1.0

@@ -7,6 +7,8 @@ from sparseref.kernels import squared_distances
 from sparseref.solvers.lasso import weighted_lasso
 from sparseref.solvers.least_squares import penalised_least_squares
 
+__all__ = ["lcc_code", "ridge"]
+
 
 @in_float64
 def lcc_code(X: Matrix, B: Matrix, lambda_c: float, squared: bool = True) -> Matrix:

@@ -1,32 +1,12 @@
 """The supervised objective and its reconstructive form (1). Derivation: derivations/10-supervised-lcc.md."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
-from scipy.special import expit
 
 from sparseref.arrays import Matrix
 from sparseref.kernels import squared_distances
+from sparseref.lcc.loss import LOGISTIC, SQUARED, Loss
 
-
-class Loss(NamedTuple):
-    """A convex loss ℓ, summed over samples, with a parabola that lies above it and touches it at the predictions F:
-
-    value(G, Y) ≤ curvature ‖G − targets(F, Y)‖² + constant for all G, with equality at G = F.
-    """
-
-    value: Callable[[Matrix, Matrix], float]
-    targets: Callable[[Matrix, Matrix], Matrix]
-    curvature: float
-
-
-SQUARED = Loss(value=lambda F, Y: float(np.sum((F - Y) ** 2)), targets=lambda F, Y: Y, curvature=1)
-LOGISTIC = Loss(  # for Y of ±1
-    value=lambda F, Y: float(np.sum(np.logaddexp(0, -Y * F))),
-    targets=lambda F, Y: F + 4 * Y * expit(-Y * F),  # F − 4ℓ′(F)
-    curvature=1 / 8,
-)
+__all__ = ["LOGISTIC", "SQUARED", "Loss", "locality", "objective", "reconstructive_form", "stack"]
 
 
 def locality(X: Matrix, B: Matrix, S: Matrix) -> float:

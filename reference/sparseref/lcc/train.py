@@ -9,7 +9,7 @@ import numpy as np
 from sparseref.arrays import Matrix, Vector, in_float64
 from sparseref.backend import Backend
 from sparseref.lcc.backend import LITERAL, Steps
-from sparseref.lcc.objective import SQUARED, Loss
+from sparseref.lcc.loss import SQUARED, Loss
 
 __all__ = ["Model", "State", "fit", "predict", "train"]
 
@@ -39,6 +39,7 @@ def fit(
 ) -> Model:
     """Learn m atoms from the samples X (d, n) and their targets Y (q, n), and then a head on their codes.
 
+    `loss` shapes the atoms; `risk.loss_head` makes the head minimise it too.
     A callback that returns True stops the loop.
     """
     steps, Y = Steps.of(steps), np.atleast_2d(Y)

@@ -8,11 +8,10 @@ from numpy.linalg import pinv
 
 from sparseref.arrays import Labels, Matrix, in_float64
 from sparseref.kernels import RANK_CUTOFF
-from sparseref.mrc.blocks import atom_blocks, by_class, unsorted
-from sparseref.mrc.blocks import classes as classes
+from sparseref.mrc.blocks import atom_blocks, by_class, classes, unsorted
 from sparseref.solvers.omp import lengths, omp
 
-__all__ = ["classify", "collaborative_codes", "mod", "mrc_residuals", "residuals", "separate_codes"]
+__all__ = ["classes", "classify", "collaborative_codes", "mod", "mrc_residuals", "residuals", "separate_codes"]
 
 Coder = Callable[[Matrix, Matrix], Matrix]  # (dictionary, samples) -> sparse codes
 

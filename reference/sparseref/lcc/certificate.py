@@ -1,0 +1,130 @@
+"""The five ways to apply the theorems to a trained model. derivations/12-generalization.md lists every bit counted."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from sparseref.arrays import Matrix, Vector
+from sparseref.lcc.bound import counting_bound, rademacher_bound
+from sparseref.lcc.description import FLOAT, Grid, integer_bits, step, top_exponent
+from sparseref.lcc.stability import code_radius, prediction_radius
+
+__all__: list[str] = []
+
+# The grids that are tried, as exponents below that of the largest number. The choice is paid for in the description.
+ROUNDED = (-1, 0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20)
+CELLS = (12, 16, 20, 24, 28, 32, 36, 42)  # even, so that rounding to the cell's centre is exact
+
+
+class Predictor(NamedTuple):
+    """All that a prediction reads: wᵀφ_B(x̃) + b, for the lifted sample x̃ = [(x − mean) / scale, constant]."""
+
+    mean: Vector
+    scale: float
+    constant: float
+    B: Matrix
+    lambda_c: float
+    w: Matrix
+    b: Vector
+
+    def outputs(self, Phi: Matrix) -> Matrix:
+        return self.w.T @ Phi + self.b[:, None]
+
+
+class Sample(Protocol):
+    """n samples with their targets, and a loss in [0, 1]."""
+
+    n: int
+    cap: float       # the error at which a regressor's loss reaches 1
+    cap_bits: int    # what describes it
+    class_bits: int  # what describes a classifier's classes
+
+    def lifted(self, h: Predictor) -> Matrix: ...
+
+    def codes(self, h: Predictor) -> Matrix: ...
+
+    def head(self, Phi: Matrix) -> tuple[Matrix, Vector]: ...
+
+    def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:
+        """The mean loss of the outputs F (q, n); with a radius, of the worst outputs within it."""
+
+
+class Result(NamedTuple):
+    bound: float
+    risk: float  # the R̂ that the theorem was given
+    bits: int | None
+    h: Predictor
+
+
+def hold_out(h: Predictor, sample: Sample, delta: float) -> Result:
+    """Theorem 1 for a model that took nothing from the sample."""
+    risk = sample.risk(h.outputs(sample.codes(h)))
+    return Result(counting_bound(risk, sample.n, 0, delta), risk, 0, h)
+
+
+def split_sample(h: Predictor, sample: Sample, delta: float, paid: int = 0) -> Result:
+    """Theorem 1 for a new, rounded head. The atoms are free, or were `paid` for."""
+    Phi = sample.codes(h)
+    w, b = sample.head(Phi)
+    results = []
+    for finer in ROUNDED:
+        w_grid = Grid.of(w, top_exponent(w) - finer)
+        b_grid = Grid.of(b + (w - w_grid.values).T @ Phi.mean(axis=1), w_grid.exponent)  # makes up for w's rounding
+        rounded = h._replace(w=w_grid.values, b=b_grid.values)
+        risk, bits = sample.risk(rounded.outputs(Phi)), paid + sample.cap_bits + w_grid.bits + b_grid.bits
+        results.append(Result(counting_bound(risk, sample.n, bits, delta), risk, bits, rounded))
+    return best(results)
+
+
+def same_sample(h: Predictor, sample: Sample, delta: float) -> Result:
+    """Theorem 1 for rounded atoms and a new, rounded head."""
+    maps = (rounded_map(h, top_exponent(h.B[:-1]) - finer) for finer in ROUNDED)
+    return best([split_sample(rounded, sample, delta, bits + sample.class_bits) for rounded, bits in maps])
+
+
+def stability(h: Predictor, sample: Sample, delta: float) -> Result:
+    """Theorem 3: the model as it is, through the worst loss in the cell that holds it."""
+    results: list[Result] = []
+    for finer in CELLS:
+        exponent = top_exponent(h.B[:-1]) - finer
+        centre, map_bits = rounded_map(h, exponent)
+        if results and counting_bound(0, sample.n, map_bits, delta) >= best(results).bound:
+            break  # finer cells cost still more
+        epsilon = np.sqrt(len(h.B)) * step(exponent) / 2
+        X, Phi = sample.lifted(centre), sample.codes(centre)
+        Delta = np.array([code_radius(x, centre.B, s, h.lambda_c, epsilon) for x, s in zip(X.T, Phi.T, strict=True)])
+        for w_grid, b_grid in head_cells(h):
+            F = centre._replace(w=w_grid.values, b=b_grid.values).outputs(Phi)
+            risk = sample.risk(F, prediction_radius(Phi, Delta, w_grid.values, eta=step(w_grid.exponent) / 2))
+            bits = map_bits + sample.class_bits + sample.cap_bits + w_grid.bits + b_grid.bits
+            results.append(Result(counting_bound(risk, sample.n, bits, delta), risk, bits, h))
+    return best(results)
+
+
+def rademacher(h: Predictor, sample: Sample, delta: float) -> Result:
+    """Theorem 2 for a new head, which pays for how far it lies from the old one."""
+    Phi = sample.codes(h)
+    w, b = sample.head(Phi)
+    new = h._replace(w=w, b=b)
+    norm = float(np.linalg.norm(np.append(w - h.w, b - h.b) / sample.cap))
+    risk = sample.risk(new.outputs(Phi))
+    return Result(rademacher_bound(risk, np.vstack([Phi, np.ones(sample.n)]), norm, delta), risk, None, new)
+
+
+def rounded_map(h: Predictor, exponent: int) -> tuple[Predictor, int]:
+    """h with its mean and atoms rounded, and the bits of its whole feature map. No x̃ moves more than an atom can."""
+    mean = Grid.of(h.mean, exponent + top_exponent(np.array(h.scale)))
+    atoms, last_row = Grid.of(h.B[:-1], exponent), Grid.of(h.B[-1], exponent)
+    bits = integer_bits(h.B.shape[1]) + 3 * FLOAT + mean.bits + atoms.bits + last_row.bits  # m; scale, constant, λc
+    return h._replace(mean=mean.values, B=np.vstack([atoms.values, last_row.values])), bits
+
+
+def head_cells(h: Predictor) -> Iterator[tuple[Grid, Grid]]:
+    for finer in range(2, 26, 2):
+        exponent = top_exponent(h.w) - finer
+        yield Grid.of(h.w, exponent), Grid.of(h.b, exponent)
+
+
+def best(results: list[Result]) -> Result:
+    return min(results, key=lambda result: (result.bound, result.risk))
