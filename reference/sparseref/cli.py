@@ -3,6 +3,7 @@
 import argparse
 import importlib.machinery
 import importlib.util
+import io
 import json
 import sys
 from collections.abc import Callable, Sequence
@@ -33,23 +34,54 @@ def reproduce(arguments: argparse.Namespace) -> int:
 def vectors(arguments: argparse.Namespace) -> int:
     from sparseref import oracle
 
-    oracle.export(arguments.folder, arguments.format)
-    print(f"Wrote {len(oracle.vectors())} vectors and manifest.json to {arguments.folder}")
+    oracle.export(arguments.folder, arguments.format, generated=arguments.generated)
+    generated = ", the generated cases" if arguments.generated else ""
+    print(f"Wrote {len(oracle.vectors())} vectors{generated} and manifest.json to {arguments.folder}")
     return 0
 
 
 def check(arguments: argparse.Namespace) -> int:
     from sparseref import oracle
 
+    precision, tol = arguments.precision, arguments.tol
     if arguments.outputs is not None:
-        report = oracle.grade(arguments.outputs, arguments.precision, arguments.tol)
+        if arguments.quick or arguments.size or arguments.case or arguments.save:
+            raise ValueError("--quick, --size, --case and --save are for a port in Python, not for --outputs")
+        report = oracle.grade(arguments.outputs, precision, tol)
+    elif arguments.case is not None:
+        verdict = oracle.Case.load(arguments.case).run(import_backend(arguments.backend), precision, tol)
+        report = oracle.Report((verdict,), precision, tol)
     else:
-        report = oracle.run(import_backend(arguments.backend), arguments.precision, arguments.tol)
+        backend, sizes = import_backend(arguments.backend), dict(arguments.size)
+        report = oracle.run(backend, precision, tol, quick=arguments.quick, sizes=sizes, progress=show_progress)
+        show_progress("")
     print(report)
+    failed = {verdict.step: verdict.example for verdict in reversed(report.failures) if verdict.example}
+    if failed and arguments.save is None and arguments.case is None:
+        print("To keep each step's first failing case, add --save DIR.")
+    for case in failed.values() if arguments.save else ():
+        arguments.save.mkdir(parents=True, exist_ok=True)
+        case.save(path := arguments.save / f"{case.name}.npz")
+        print(f"Saved {path}. To run it alone, add --case {path}")
     if arguments.json is not None:
         arguments.json.parent.mkdir(parents=True, exist_ok=True)
         arguments.json.write_text(json.dumps(report.as_dict(), indent=1) + "\n", encoding="utf-8")
     return EXIT_CODES[report.status]
+
+
+def show_progress(line: str) -> None:
+    """On a terminal, each line replaces the one before."""
+    if sys.stderr.isatty():
+        print(f"\r{line[:79]:<79}\r", end="", file=sys.stderr, flush=True)
+    elif line:
+        print(line, file=sys.stderr, flush=True)
+
+
+def size(text: str) -> tuple[str, int]:
+    letter, _, number = text.partition("=")
+    if not number.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as N=70000; name the port before --size")
+    return letter, int(number)
 
 
 def import_backend(name: str) -> object:
@@ -97,11 +129,17 @@ def build_parser() -> argparse.ArgumentParser:
     subject.add_argument("--outputs", type=Path, metavar="DIR", help="grade the files that another program wrote")
     sub.add_argument("--precision", choices=("float64", "float32"), default="float64", help="what the port computes in")
     sub.add_argument("--tol", type=float, help="the relative miss to allow an approximate solver")
+    sub.add_argument("--quick", action="store_true", help="the stored vectors alone, without the generated cases")
+    sub.add_argument("--size", type=size, nargs="+", action="extend", default=[], metavar="LETTER=SIZE",
+                     help="add a generated case at your own sizes, such as N=70000 K=5000")
+    sub.add_argument("--save", type=Path, metavar="DIR", help="write each step's first failing case to this folder")
+    sub.add_argument("--case", type=Path, metavar="FILE", help="run only this saved case")
     sub.add_argument("--json", type=Path, metavar="FILE", help="also write the report to this file")
 
     sub = command(vectors, "write the test vectors for a program in another language", "vectors vectors --format mat")
     sub.add_argument("folder", type=Path, metavar="DIR")
     sub.add_argument("--format", choices=("npz", "mat"), default="npz")
+    sub.add_argument("--generated", action="store_true", help="also the generated cases, which are large")
 
     sub = command(reproduce, "rerun one table or the speed benchmark, and record it as JSON",
                   "reproduce table1 --data ~/data --quick")
@@ -115,6 +153,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a path or a port's message may hold what the console cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = build_parser().parse_args(argv)
     try:
         return int(arguments.action(arguments))

@@ -177,7 +177,7 @@ def test_an_l1_penalty_that_leaves_no_code_is_named():
     ({"transform_step": "printed", "max_iter": 80}, 5000, ValueError, "default transform_step"),
 ])
 def test_a_hopeless_size_is_refused_with_the_way_out(monkeypatch, arguments, N, error, way_out):
-    monkeypatch.setattr("sparseref.estimators.memory.memory_limit", lambda: 8e9)
+    monkeypatch.setattr("sparseref.memory.memory_limit", lambda: 8e9)
     with pytest.raises(error, match=way_out):
         quick(**arguments).fit(np.zeros((N, 2)), np.arange(N) % 2)
 

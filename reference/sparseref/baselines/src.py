@@ -8,7 +8,7 @@ from sparseref import fast
 from sparseref.arrays import Matrix
 from sparseref.estimators.arguments import check_integer, check_real
 from sparseref.estimators.base import Classifier
-from sparseref.estimators.memory import require_memory
+from sparseref.memory import require_memory
 from sparseref.estimators.progress import Callback
 from sparseref.estimators.validation import encode_labels
 from sparseref.fast.admm import rough_lasso

@@ -6,7 +6,7 @@
     base.py              fit, predict and transform, for all of them
     conventions.py       what scikit-learn asks for
     backends.py, progress.py, storage.py           the steps, the history, and saved models
-    validation.py, arguments.py, gram.py, memory.py   errors: on data, arguments, a user's kernel, and sizes
+    validation.py, arguments.py, gram.py           errors: on data, on arguments, and on a kernel of the user's
     doubts.py            warnings
 """
 

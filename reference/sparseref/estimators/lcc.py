@@ -14,7 +14,7 @@ from sparseref.estimators.base import Classifier, Regressor, Transformer
 from sparseref.estimators.doubts import ordinary_rows, warn
 from sparseref.estimators.lcc_certificate import Certificate, Classified, Regressed, Sample, certify
 from sparseref.estimators.lcc_start import atom_count, checked_loss, lift, mean_and_scale
-from sparseref.estimators.memory import require_memory
+from sparseref.memory import require_memory
 from sparseref.estimators.progress import Callback, Progress
 from sparseref.estimators.storage import Fields, Storable
 from sparseref.estimators.validation import as_floats, as_labels, as_targets, encode_labels

@@ -80,7 +80,7 @@ class Regressed(Sample):
     def __init__(self, X: Matrix, Y: Matrix, code: Callable[..., Matrix], head: Head, cap: float) -> None:
         super().__init__(X, Y, code, head)
         error = "squared error" if len(Y) == 1 else "squared error averaged over the targets"
-        self.cap, self.cap_bits, self.loss = cap, FLOAT, f"a mean of min({error}, {cap:.4g}²)"
+        self.cap, self.cap_bits, self.loss = cap, FLOAT, f"a mean of min({error}, {cap:.4g}^2)"
 
     def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:
         worst = (np.abs(F - self.Y) + radius) / self.cap

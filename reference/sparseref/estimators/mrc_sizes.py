@@ -7,7 +7,7 @@ import numpy as np
 from sparseref.arrays import Gram, Labels, Matrix
 from sparseref.estimators.arguments import check_integer
 from sparseref.estimators.backends import is_literal
-from sparseref.estimators.memory import require_memory
+from sparseref.memory import require_memory
 from sparseref.fast.eigen import ritz_pairs, sketch
 from sparseref.kernels import RANK_CUTOFF
 

@@ -4,33 +4,49 @@ A Gram matrix holds half the digits of its atoms. So each code is checked at the
 vouched for are reported, for the literal solver to redo. Derivation: derivations/11-feature-map.md.
 """
 
+from functools import cached_property
+
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 from scipy.linalg.blas import dger
 
 from sparseref.arrays import Labels, Matrix, Vector
+from sparseref.fast.supports import guessed_codes
 from sparseref.solvers.lasso import NOISE, TIE
+from sparseref.solvers.omp import lengths
 
 ACCURACY = 1e-10  # what a code must be shown to reach: a tenth of the 1e-9 that the steps promise
 DEPENDENT = 1e-10  # a unit atom whose squared distance from the support's span is below this counts as inside it
 SLOTS = 4  # how many slots are added when a support runs out of them
+LARGE = 32  # beyond so many atoms in a support, it is cheaper to guess the support than to grow it
+INDEPENDENT = 1e-4  # the least eigenvalue of the Gram matrix at which a guessed code can be vouched for
+ONE_MORE = ((0, 0), (0, 1))
 
 
-def batched_lasso(gram: Matrix, products: Matrix, penalties: Matrix, norms: Vector) -> tuple[Matrix, Labels]:
-    """Minimise ‖z − As‖² + Σ_j penalty_j |s_j| for each row, given AᵀA, the rows zᵀA, and each ‖z‖.
+class UnitAtoms:
+    """The Gram matrix of the atoms at unit length. One more atom, which is zero, fills a support's unused slots."""
+
+    def __init__(self, A: Matrix) -> None:
+        padded = np.pad(A, ONE_MORE)
+        self.lengths = lengths(padded)
+        self.G = (padded / self.lengths).T @ (padded / self.lengths)
+
+    @cached_property
+    def spectrum(self) -> tuple[Vector, Matrix]:
+        return np.linalg.eigh(self.G[:-1, :-1])
+
+
+def batched_lasso(atoms: UnitAtoms, products: Matrix, penalties: Matrix, norms: Vector) -> tuple[Matrix, Labels]:
+    """Minimise ‖z − As‖² + Σ_j penalty_j |s_j| for each row, given the rows zᵀA, and each ‖z‖.
 
     Returns the codes as rows, and the indices of those that are in doubt.
     """
-    n, m = products.shape
-    # Atoms get unit length. One more atom, which is zero, fills the slots that a support does not use.
-    lengths = np.append(np.sqrt(np.diag(gram)), 0)
-    lengths[lengths == 0] = 1
-    G = np.pad(gram, (0, 1)) / lengths / lengths[:, None]
-    one_more = ((0, 0), (0, 1))
-    products, t = np.pad(products, one_more) / lengths, np.pad(penalties, one_more) / (2 * lengths)
+    (n, m), G = products.shape, atoms.G
+    products = np.pad(products, ONE_MORE) / atoms.lengths
+    t = np.pad(penalties, ONE_MORE) / (2 * atoms.lengths)
 
-    batch = Batch(G, products, t, norms)
+    batch, may_guess = Batch(G, products, t, norms), True
     S, growth = np.zeros((n, m + 1)), np.zeros(n)
     for _ in range(10 * m + 1):  # a sample that is still running after this is cycling, and keeps a code of zero
         finished = batch.choose()
@@ -38,17 +54,23 @@ def batched_lasso(gram: Matrix, products: Matrix, penalties: Matrix, norms: Vect
             rows = batch.rows[finished]
             S[rows[:, None], batch.atoms[finished]] = batch.s[finished]
             growth[rows] = np.abs(np.einsum("ikk->ik", batch.inverse)[finished]).sum(axis=1)
-            if finished.all():
-                break
             batch.keep(~finished)
+        if may_guess and batch.s.shape[1] > LARGE and atoms.spectrum[0][0] > INDEPENDENT:
+            rows, may_guess = batch.rows, False
+            S[rows, :m] = guessed_codes(G[:m, :m], *atoms.spectrum, products[rows, :m], t[rows, :m])
+            growth[rows] = 1 / atoms.spectrum[0][0]  # no part of G has a smaller eigenvalue than G
+            batch.keep(~vouched_for(S[rows], G, products[rows], t[rows], norms[rows], growth[rows]))
+            S[batch.rows] = 0
+        if len(batch.rows) == 0:
+            break
         batch.step()
-    return (S / lengths)[:, :m], np.flatnonzero(~vouched_for(S, G, products, t, norms, growth))
+    return (S / atoms.lengths)[:, :m], np.flatnonzero(~vouched_for(S, G, products, t, norms, growth))
 
 
 def vouched_for(S: Matrix, G: Matrix, products: Matrix, t: Matrix, norms: Vector, growth: Vector) -> NDArray[np.bool_]:
     """Which codes meet the optimality conditions, even allowing for what rounding may have done to them.
 
-    `growth` is the trace of the inverse of the support's Gram matrix, so it is at least the norm of that inverse.
+    `growth` is at least the norm of the inverse of the support's Gram matrix, as the trace of that inverse is.
     """
     correlation = products - S @ G
     size = norms + np.abs(S).sum(axis=1)

@@ -5,7 +5,8 @@ import scipy.linalg
 
 from sparseref.arrays import Matrix, Vector, in_float64
 from sparseref.fast import kernels
-from sparseref.fast.lasso import batched_lasso
+from sparseref.fast.lasso import UnitAtoms, batched_lasso
+from sparseref.fast.supports import polished
 from sparseref.kernels import squared_distances
 from sparseref.lcc import alternation, head
 from sparseref.lcc.loss import Loss
@@ -28,7 +29,7 @@ def lcc_supervised_code(X: Matrix, Y: Matrix, B: Matrix, w: Matrix, lambda_w: fl
     """The coding step, on the Gram matrix of DB̃. One product XᵀB gives both the correlations and the distances."""
     Y, w = np.sqrt(lambda_w) * Y, np.sqrt(lambda_w) * w
     A = np.vstack([B, w.T])
-    gram = A.T @ A
+    atoms = UnitAtoms(A)
     atom_norms2 = np.einsum("dj,dj->j", B, B)
     size = int(np.clip(INVERSE_ENTRIES // (1 + min(A.shape)) ** 2, 1, BLOCK))
 
@@ -41,9 +42,11 @@ def lcc_supervised_code(X: Matrix, Y: Matrix, B: Matrix, w: Matrix, lambda_w: fl
         distances[near] = squared_distances(x[:, near], B)
         if len(y):
             products, norms2 = products + y.T @ w.T, norms2 + np.einsum("qi,qi->i", y, y)
-        s[:], doubtful = batched_lasso(gram, products, lambda_c * distances, np.sqrt(norms2))
+        s[:], doubtful = batched_lasso(atoms, products, lambda_c * distances, np.sqrt(norms2))
         for i in doubtful:
-            s[i] = weighted_lasso(A, np.append(x[:, i], y[:, i]), lambda_c * distances[i])
+            z, penalty = np.append(x[:, i], y[:, i]), lambda_c * distances[i]
+            code = polished(A, z, penalty, s[i])
+            s[i] = weighted_lasso(A, z, penalty) if code is None else code
     return S.T
 
 

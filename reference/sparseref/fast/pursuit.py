@@ -1,6 +1,8 @@
 """OMP for many samples at once, on the Gram matrix. Derivation: derivations/06-expanded-omp.md."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -12,10 +14,17 @@ from sparseref.solvers import omp as literal
 from sparseref.solvers.omp import OMP_STOP, lengths
 
 CACHED_FLOATS = 2**21  # a block's rows of the Gram matrix are read T0 times, so they should stay in the CPU's cache
-CHUNK = 1024           # samples whose correlations with the atoms come from one matrix product
+CHUNK_FLOATS = 2**22   # the correlations with the atoms that come from one matrix product
+MOST_THREADS = 8
 ILL_CONDITIONED = 1e8  # ‖G_SS⁻¹‖ beyond which the Gram matrix has lost half the digits, and the literal OMP takes over
 
 Singles = NDArray[np.float32]
+
+
+def thread_count() -> int:
+    """As many as BLAS takes: OMP_NUM_THREADS, or the processors."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    return max(1, int(asked) if asked.isdecimal() else os.cpu_count() or 1)
 
 
 def pick(G: Matrix, DZ: Matrix, H: Singles, support: Labels, x: Matrix, active: NDArray[np.bool_]) -> Labels:
@@ -91,13 +100,22 @@ def pursue(
     if T == 0:
         return support, x
     length = lengths(Z)
-    size = int(np.clip(CACHED_FLOATS // (T * (K + 4 * T)), 1, CHUNK))
-    H = np.empty((T, min(size, N), K), dtype=np.float32)
-    for chunk in np.array_split(np.arange(N), 1 + N // CHUNK):
-        DZ = (Z[:, chunk] / length[chunk]).T @ D
-        for start in range(0, len(chunk), size):
-            block = chunk[start : start + size]
+    size = int(np.clip(CACHED_FLOATS // (T * (K + 4 * T)), 1, 1024))
+    threads = min(thread_count(), 1 + N // (2 * size), MOST_THREADS)
+    if threads > 1:
+        size *= 4  # threads take turns at Python's lock between numpy's calls, so make the calls fewer
+
+    def code(samples: Labels, DZ: Matrix) -> None:
+        H = np.empty((T, min(size, len(samples)), K), dtype=np.float32)
+        for start in range(0, len(samples), size):
+            block = samples[start : start + size]
             support[:, block], x[:, block] = pursue_block(G, G_32, DZ[start : start + size], H[:, : len(block)])
+
+    with ThreadPoolExecutor(threads) as pool:
+        each = pool.map if threads > 1 else map
+        for chunk in np.array_split(np.arange(N), 1 + N * K // CHUNK_FLOATS):
+            DZ = (Z[:, chunk] / length[chunk]).T @ D  # BLAS has threads of its own, so ours wait for it
+            list(each(code, np.array_split(chunk, threads), np.array_split(DZ, threads)))
     x *= length
     ill = np.isnan(x[0])
     if ill.any():

@@ -13,6 +13,8 @@ from sparseref.oracle.contract import STEPS, Values, read_inputs, read_outputs, 
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.verdict import Condition, Verdict
 
+WORDS = ("step", "name", "catches", "layout")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Case:
@@ -24,6 +26,8 @@ class Case:
     name: str = ""
     catches: str = ""
     float32: bool = True  # whether single precision can decide it
+    layout: str = ""  # how the step is given its arrays: as they are, "fortran" or "strided"
+    earlier: Values | None = None  # the inputs of a call that comes first, with the same shapes
 
     def __repr__(self) -> str:
         return self.name or self.step
@@ -35,57 +39,91 @@ class Case:
 
     def run(self, backend: object, precision: str = "float64", tol: float | None = None) -> Verdict:
         """Calls the backend on the inputs, and judges what it returns."""
-        judge = Judge.named(precision, tol)
-        if self.step in steps_of(backend):
-            verdict = attempt(getattr(backend, self.step), self.step, read_inputs(self.step, self.inputs), judge)[0]
+        return self.tried(backend, Judge.named(precision, tol))
+
+    def tried(self, backend: object, judge: Judge) -> Verdict:
+        if self.step not in steps_of(backend):
+            return replace(judge.refusal(self.step, Condition("the backend", doubt="it lacks this step")), case=self.name)
+        function, inputs = getattr(backend, self.step), read_inputs(self.step, self.inputs)
+        if self.earlier is None:
+            verdict, returned, _ = attempt(function, self.step, inputs, laid_out(inputs, self.layout), judge)
         else:
-            verdict = judge.refusal(self.step, Condition("the backend", doubt="it lacks this step"))
-        return replace(verdict, case=self.name)
+            verdict, returned = attempt_twice(function, self.step, read_inputs(self.step, self.earlier), inputs, judge)
+        example = replace(self, outputs=outputs_of(self.step, returned)) if verdict.status == "wrong" else None
+        return replace(verdict, case=self.name, example=example)
 
     def save(self, path: str | Path) -> None:
         """Writes one file: .mat if the name ends so, otherwise in the .npz format."""
-        outputs = {f"output_{name}": real_array(name, value) for name, value in self.outputs.items()}
-        words = {"step": self.step, "name": self.name, "catches": self.catches}
-        files.write(Path(path), words | read_inputs(self.step, self.inputs) | outputs)
+        values = {"step": self.step, "name": self.name, "catches": self.catches} | read_inputs(self.step, self.inputs)
+        values |= {f"output_{name}": real_array(name, value) for name, value in self.outputs.items()}
+        values |= {f"earlier_{name}": value for name, value in (self.earlier or {}).items()}
+        if self.layout:
+            values["layout"] = self.layout
+        files.write(Path(path), values)
 
     @classmethod
     def load(cls, path: str | Path) -> "Case":
         """Reads a saved case or an exported vector, also from a folder or a zip archive that holds only it."""
         path = Path(path)
-        found = files.find(path) or ({str(path): path.read_bytes} if path.is_file() else {})
+        found = files.find(path) or ({str(path): files.opener(path)} if path.is_file() else {})
         if len(found) != 1:
             raise ValueError(f"{path} holds {len(found)} .npz or .mat files, and a case is one")
-        name, content = found.popitem()
-        values = files.read(name, content)
-        try:
-            return cls.from_variables(values)
-        except ValueError as error:
-            raise ValueError(f"{name} is not a saved case: {error}") from error
+        return cls.read(*found.popitem())
 
     @classmethod
-    def from_variables(cls, values: Values) -> "Case":
-        step, name, catches = ("".join(map(str, np.ravel(values.get(key, "")))) for key in ("step", "name", "catches"))
+    def read(cls, name: str, opener: files.Opener) -> "Case":
+        words = files.read(name, opener, WORDS)
+        step, title, catches, layout = (text(words.get(key, "")) for key in WORDS)
         if step not in STEPS:
-            raise ValueError("it names no known step")
-        inputs = {}
-        for key, letters in STEPS[step][0].items():
-            if key in values:
-                array = real_array(key, values[key])
-                inputs[key] = array if len(letters) == 2 else files.reshaped(key, array, (array.size,) * len(letters))
-        inputs = read_inputs(step, inputs)
-        # Matrices keep their shape even if it is wrong, so that the verdict stays the same.
-        outputs = {
-            key: values[f"output_{key}"] if len(shape) == 2 else files.reshaped(key, values[f"output_{key}"], shape)
-            for key, shape in result_shapes(step, inputs).items() if f"output_{key}" in values
-        }
-        return cls(step, inputs, outputs, name, catches)
+            raise ValueError(f"{name} is not a saved case: its step is {step!r}, and the steps are {', '.join(STEPS)}")
+        arguments, results = STEPS[step]
+        wanted = [prefix + key for key in (*arguments, *results) for prefix in ("", "earlier_", "output_")]
+        values = files.read(name, opener, wanted)
+        try:
+            inputs = arguments_in(values, step, "")
+            earlier = arguments_in(values, step, "earlier_") if f"earlier_{next(iter(arguments))}" in values else None
+        except ValueError as error:
+            raise ValueError(f"{name} is not a saved case: {error}") from error
+        outputs = {}
+        for key, shape in result_shapes(step, inputs).items():
+            stored = key if f"output_{key}" not in values and key not in arguments else f"output_{key}"
+            if stored in values:
+                outputs[key] = files.reshaped(key, values[stored], shape) if len(shape) == 1 else values[stored]
+        return cls(step, inputs, outputs, title, catches, layout=layout, earlier=earlier)
+
+
+def text(value: Any) -> str:
+    """A string from a file. A writer that has only arrays of bytes may use those."""
+    array = np.ravel(value)
+    return (array.tobytes().decode("latin-1") if array.dtype.char in "SBb" else "".join(map(str, array))).strip("\0 ")
+
+
+def arguments_in(values: Values, step: str, prefix: str) -> Values:
+    inputs = {}
+    for key, letters in STEPS[step][0].items():
+        if prefix + key in values:
+            array = real_array(key, values[prefix + key])
+            inputs[key] = array if len(letters) == 2 else files.reshaped(key, array, (array.size,) * len(letters))
+    return read_inputs(step, inputs)
+
+
+def laid_out(inputs: Values, layout: str) -> Values:
+    """A copy of the inputs. A strided array is every other entry of a larger one, whose other entries are wrong."""
+    copies = deepcopy(inputs)
+    for name, value in inputs.items():
+        if isinstance(value, np.ndarray) and layout == "fortran":
+            copies[name] = np.array(value, order="F")
+        if isinstance(value, np.ndarray) and layout == "strided":
+            larger = np.full([2 * size + 1 for size in value.shape], value.max(initial=0))
+            copies[name] = larger[(slice(1, None, 2),) * value.ndim]
+            copies[name][...] = value
+    return copies
 
 
 def attempt(
-    function: Callable[..., Any], step: str, inputs: Values, judge: Judge,
+    function: Callable[..., Any], step: str, inputs: Values, given: Values, judge: Judge,
 ) -> tuple[Verdict, Any, BaseException | None]:
-    """Calls a step on a copy of the inputs. Returns the verdict, what the step returned, and what it raised."""
-    given = deepcopy(inputs)
+    """Calls a step on `given`, a copy of the inputs. Returns the verdict, what the step returned, and what it raised."""
     try:
         returned = function(**given)
     except (Exception, SystemExit) as error:
@@ -95,6 +133,28 @@ def attempt(
         return judge.refusal(step, Condition(f"the step changed its input {', '.join(changed)}")), returned, None
     del given  # K may be large
     return judge.verdict(step, inputs, returned), returned, None
+
+
+def attempt_twice(
+    function: Callable[..., Any], step: str, earlier: Values, inputs: Values, judge: Judge
+) -> tuple[Verdict, Any]:
+    """The second call gets the very arrays of the first, with other values, as in a loop that updates in place."""
+    given = deepcopy(earlier)
+    verdict, first, _ = attempt(function, step, earlier, given, judge)
+    if verdict.status == "wrong":
+        return verdict, None
+    for name, value in inputs.items():
+        if isinstance(value, np.ndarray):
+            given[name][...] = value
+        else:
+            given[name] = value
+    before = outputs_of(step, first)
+    verdict, second, _ = attempt(function, step, inputs, given, judge)
+    if any(not np.array_equal(value, outputs_of(step, first).get(name, ())) for name, value in before.items()):
+        verdict = judge.refusal(step, Condition("the second call overwrote the result of the first"))
+    if verdict.status == "wrong":
+        verdict = replace(verdict, mistake="a stale cache or a reused buffer, since the call before it was right")
+    return verdict, second
 
 
 def outputs_of(step: str, returned: Any) -> Values:

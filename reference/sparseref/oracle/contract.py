@@ -1,7 +1,8 @@
-"""The arguments and results of the ten steps, and their conversion to arrays that the certificates can trust."""
+"""The arguments and results of the steps, and their conversion to arrays that the certificates can trust."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,43 @@ STEPS: dict[str, tuple[dict[str, str], dict[str, str]]] = {
     "lcc_basis": ({"X": "dn", "Y": "qn", "S": "mn", "B": "dm", "lambda_c": "", "nu": ""}, {"B": "dm", "w": "mq"}),
     "ridge": ({"S": "mn", "Y": "qn", "lambda_r": ""}, {"w": "mq", "b": "q"}),
 }
+VARIANTS = {
+    "printed_init": STEPS["mrc_init"],
+    "printed_transform": STEPS["mrc_transform"],
+    "l1_code": (STEPS["mrc_code"][0] | {"lam": ""}, STEPS["mrc_code"][1]),
+}
+STEPS |= VARIANTS
 INTEGERS = ("T0", "d", "labels", "atom_labels")
 
 
 def steps_of(backend: object) -> list[str]:
     return [step for step in STEPS if callable(getattr(backend, step, None))]
+
+
+def absent_notes(backend: object) -> Iterator[str]:
+    """Which steps a backend lacks, and which of its functions were probably meant to be them."""
+    steps = steps_of(backend)
+    missing = [step for step in STEPS if step not in steps]
+    if expected := [step for step in missing if step not in VARIANTS]:
+        yield f"{'Not in the backend' if steps else 'The backend has no known step'}: {', '.join(expected)}."
+    for name in dir(backend):
+        if name not in STEPS and not name.startswith("_") and callable(getattr(backend, name, None)):
+            for step in set(get_close_matches(name.lower(), STEPS, n=1, cutoff=0.8)).intersection(missing):
+                yield f"{name} is not judged, since it is no step. Did you mean to call it {step}?"
+
+
+def letters_of(step: str) -> list[str]:
+    """The sizes that a call has."""
+    arguments, results = STEPS[step]
+    letters = list(dict.fromkeys("".join([*arguments.values(), *results.values()])))
+    if "atom_labels" in arguments and "C" not in letters:
+        letters.append("C")
+    return [*letters, "T0"] if "T0" in arguments and step != "l1_code" else letters
+
+
+def sample_count(step: str, inputs: Values) -> int:
+    sizes = dimensions(step, inputs)
+    return sizes.get("N", sizes.get("n", 0))
 
 
 def real_array(name: str, value: Any) -> Matrix:

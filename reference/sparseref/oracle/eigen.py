@@ -9,10 +9,11 @@ import scipy.linalg
 
 from sparseref.arrays import Matrix, Vector
 from sparseref.oracle.contract import Values
-from sparseref.oracle.tolerance import GROWTH, ILL_CONDITIONED, SINGLE, Precision, lengths, nonzero
+from sparseref.oracle.tolerance import DOUBLE, GROWTH, ILL_CONDITIONED, SINGLE, Precision, lengths, nonzero
 from sparseref.oracle.verdict import Condition
 
 CONSTRAINT = "constraint A'KA = I, equation (11)"
+IDLE = "leaving A unchanged would pass too, so this case decides nothing: take one from earlier in a fit"
 DENSE = 1000  # up to this many samples, all of K is decomposed
 LOST = 0.25  # a relative error that leaves nothing of a direction
 
@@ -138,10 +139,18 @@ class Transform:
         on_P = self.KP.T @ M
         return np.asarray(self.KP @ (self.Q @ on_P - self.KU.T @ M) - self.KU @ on_P)
 
+    def scale(self) -> float:
+        """The size of R1 and R2 in a basis that is orthonormal under K."""
+        return float(max(self.C - 1, 1) * self.K.norm + norm(self.P.T @ self.KP) * norm(self.Q_unsigned))
+
+    def inversion(self) -> float:
+        """The condition number of (17), which may come from normal equations."""
+        return float(norm(self.Z) * norm(self.P)) ** 2
+
     def optimality(self, A: Matrix) -> list[Condition]:
         """Misses are relative to the size of R1 and R2, whose difference may be far smaller."""
         K, precision, d = self.K, self.K.precision, A.shape[1]
-        scale = max(self.C - 1, 1) * K.norm + norm(self.P.T @ self.KP) * norm(self.Q_unsigned)
+        scale = self.scale()
         # A finer rank cutoff only widens the choice, so the optimum under the coarsest one is owed by all.
         rank = max(d, np.count_nonzero(K.values > max(precision.cutoff, 10 * K.defect) * K.norm))
         basis = K.V[:, :rank] / np.sqrt(K.values[:rank])
@@ -155,15 +164,35 @@ class Transform:
         values, residual = K.ritz(A, self.R(A) / scale)
         excess = values - optimum
         return [
-            precision.condition("residual: (R1 - R2) A lies in the span of KA, equations (14)-(16)",
-                                float(residual.max()), rounding, precision.stop + floor, f"column {residual.argmax()}"),
+            self.stationarity(A, residual, scale, rounding + floor),
             precision.condition("objective: A minimises (14)", max(0.0, float(excess.max())), rounding + blur,
                                 precision.solved + floor, f"eigenvalue {excess.argmax()}"),
         ]
 
+    def stationarity(self, A: Matrix, residual: Vector, scale: float, at_worst: float) -> Condition:
+        """Each column's residual, against what a stable solver and a rank cutoff leave. An unstable one may leave more."""
+        K, precision = self.K, self.K.precision
+        reach = math.sqrt(K.norm) * lengths(A)
+        rounding = (GROWTH * precision.eps + K.skew + K.defect) * reach + precision.eps * math.sqrt(len(A))
+        cut = precision.cutoff * math.sqrt(K.norm) * lengths(self.U.T @ (self.KP.T @ A)) / scale
+        k = np.argmax(residual / (rounding + cut + DOUBLE.stop))
+        condition = precision.condition("residual: (R1 - R2) A lies in the span of KA, equations (14)-(16)",
+                                        float(residual[k]), rounding[k], cut[k] + DOUBLE.stop, f"column {k}")
+        if condition.status == "wrong" and residual.max() <= at_worst - K.noise:
+            return replace(condition, doubt="a stable solver misses by less, but normal equations could explain it")
+        return condition
+
+    def dictionary(self, A: Matrix, D: Matrix, X: Matrix, rounding: float, sizes: Vector) -> Condition:
+        """(13) on each atom in use, relative to at least `sizes`."""
+        expected = A.T @ self.KP @ self.D
+        misses = np.where(X.any(axis=1), lengths(D - expected) / nonzero(np.maximum(sizes, lengths(expected))), 0)
+        precision = self.K.precision
+        return precision.condition("D = A'KB, equations (13) and (17)", float(misses.max()), rounding, precision.floor,
+                                   f"atom {misses.argmax()}")
+
     def conditioning(self, A: Matrix) -> float:
-        """The worst of the two constraints and of the pseudo-inverse, which may come from normal equations."""
-        return max(self.K.conditioning(A), self.K.conditioning(self.A), float(norm(self.Z) * norm(self.P)) ** 2)
+        """The worst of the two constraints and of the pseudo-inverse."""
+        return max(self.K.conditioning(A), self.K.conditioning(self.A), self.inversion())
 
 
 def mrc_transform(inputs: Values, outputs: Values, precision: Precision) -> Iterator[Condition]:
@@ -184,12 +213,8 @@ def mrc_transform(inputs: Values, outputs: Values, precision: Precision) -> Iter
         return
     yield from problem.optimality(A)
 
-    expected = A.T @ problem.KP @ problem.D  # (13)
-    sizes = np.maximum(lengths(problem.D), lengths(expected))
-    misses = np.where(inputs["X"].any(axis=1), lengths(D - expected) / nonzero(sizes), 0)  # an unused atom is free
     rounding = K.noise + (GROWTH * precision.eps + K.skew) * problem.conditioning(A)
-    yield precision.condition("D = A'KB, equations (13) and (17)", float(misses.max()), rounding, precision.floor,
-                              f"atom {misses.argmax()}")
+    yield problem.dictionary(A, D, inputs["X"], rounding, lengths(problem.D))
 
     if K.feasibility(problem.A)[1] and all(c.status != "wrong" for c in problem.optimality(problem.A)):
-        yield Condition("the A step", doubt="leaving A unchanged would pass too, so this case decides nothing")
+        yield Condition("the A step", doubt=IDLE)

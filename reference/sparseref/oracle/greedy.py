@@ -33,6 +33,14 @@ class Atoms:
             atom.reshape(-1, self.d)[1 + self.blocks[k]] = self.gamma[k] * self.top[k]
         return atom
 
+    def gram(self, atoms: Labels) -> Matrix:
+        """These rows of the Gram matrix."""
+        rows: Matrix = self.top[atoms] @ self.top.T
+        if self.blocks is not None:
+            together = self.blocks[atoms, None] == self.blocks
+            np.multiply(rows, 1 + self.gamma[atoms, None] ** 2, out=rows, where=together)
+        return rows
+
     def correlate(self, r: Vector) -> Vector:
         correlations = self.top @ r[:self.d]
         if self.blocks is not None:

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sparseref.arrays import Labels
-from sparseref.oracle import eigen, lasso, least_squares, mistakes, pursuit
-from sparseref.oracle.contract import Values, dimensions, read_inputs, read_outputs, require_shapes
-from sparseref.oracle.tolerance import DOUBLE, SINGLE, Precision, precision_named
+from sparseref.oracle import diagnosis, eigen, lasso, least_squares, printed, pursuit, sampling
+from sparseref.oracle.contract import Values, dimensions, read_inputs, read_outputs, require_shapes, sample_count
+from sparseref.oracle.tolerance import Precision, precision_named
 from sparseref.oracle.verdict import Condition, Verdict
 
 Certificate = Callable[..., Iterator[Condition]]
@@ -21,6 +22,7 @@ PER_SAMPLE: dict[str, Certificate] = {
     "mrc_residuals": pursuit.mrc_residuals,
     "lcc_code": lasso.lcc_code,
     "lcc_supervised_code": lasso.lcc_code,
+    "l1_code": printed.l1_code,
 }
 WHOLE: dict[str, Certificate] = {
     "mrc_init": eigen.mrc_init,
@@ -28,7 +30,10 @@ WHOLE: dict[str, Certificate] = {
     "mrc_dictionary": least_squares.mrc_dictionary,
     "lcc_basis": least_squares.lcc_basis,
     "ridge": least_squares.ridge,
+    "printed_init": printed.printed_init,
+    "printed_transform": printed.printed_transform,
 }
+ENOUGH = 40  # violations, after which the other samples cannot change the verdict's cause by much
 
 
 def check(
@@ -38,7 +43,8 @@ def check(
     """Does `outputs`, what `step` returned for the arguments in `inputs`, keep the step's promise?
 
     `precision` is what the step computed in, and `tol` the relative miss to allow an approximate solver.
-    With `max_samples`, a step that treats samples one by one is judged on that many of them.
+    With `max_samples`, a step that treats samples one by one is judged in full on that many of them, and on those
+    that cheap conditions on all samples single out.
     Malformed outputs are a failure. Malformed inputs raise a ValueError.
     """
     return Judge.named(precision, tol, max_samples).verdict(step, read_inputs(step, inputs), outputs)
@@ -49,6 +55,7 @@ class Judge:
     precision: Precision
     max_samples: int | None = None
     seed: int = 0  # which samples to take
+    explains: bool = True  # naming the cause takes most of a failure's time
 
     @classmethod
     def named(cls, precision: str, tol: float | None, max_samples: int | None = None) -> "Judge":
@@ -66,72 +73,66 @@ class Judge:
             return self.refusal(step, Condition(str(error)))
         if 0 in dimensions(step, inputs).values():
             return self.refusal(step, Condition("the case", doubt="one of its dimensions is zero"))
-        worst: dict[str, Condition] = {}
         with np.errstate(all="ignore"):  # a wrong output may overflow
-            for condition in self.conditions(step, inputs, outputs):
-                if condition.name not in worst or condition.severity > worst[condition.name].severity:
-                    worst[condition.name] = condition
-            verdict = Verdict(step, tuple(worst.values()), self.precision.name, self.precision.tol,
-                              unjudged=self.left_out(step, inputs))
-            if verdict.status == "wrong":
-                verdict = replace(verdict, mistake=self.diagnose(step, inputs, outputs))
+            samples, left_out = self.samples(step, inputs, outputs), self.left_out(step, inputs)
+            certify = partial(conditions, partial=True) if left_out and samples is None else conditions
+            worst = worst_of_each(certify(step, inputs, outputs, self.precision, samples))
+            verdict = Verdict(step, worst, self.precision.name, self.precision.tol, unjudged=left_out)
+            if verdict.status == "wrong" and self.explains:
+                failure = diagnosis.Failure(certify, step, inputs, outputs, self.precision, samples)
+                verdict = replace(verdict, mistake=self.diagnose(failure, verdict.worst))
         return verdict
 
-    def conditions(self, step: str, inputs: Values, outputs: Values, **options: Any) -> Iterator[Condition]:
-        try:
-            require_shapes(step, inputs, outputs)
-        except ValueError as error:
-            yield Condition(str(error))
-            return
-        if step in PER_SAMPLE:
-            options["samples"] = self.samples(step, inputs)
-        elif step == "mrc_init":
-            options["partial"] = bool(self.left_out(step, inputs))
-        try:
-            for condition in (PER_SAMPLE | WHOLE)[step](inputs, outputs, self.precision, **options):
-                if math.isnan(condition.miss) or math.isnan(condition.tolerance):
-                    raise OverflowError("not a number")
-                yield condition
-        except (ArithmeticError, ValueError) as error:  # LinAlgError is a ValueError
-            yield Condition("the certificate", doubt=f"its own float64 arithmetic broke down ({error})")
+    def diagnose(self, failure: diagnosis.Failure, worst: Condition) -> str:
+        return diagnosis.diagnose(failure, worst)
 
-    def samples(self, step: str, inputs: Values) -> Labels:
-        """The last and the first, where batching goes wrong, and others at random."""
+    def samples(self, step: str, inputs: Values, outputs: Values) -> Labels | None:
         N = sample_count(step, inputs)
+        if step not in PER_SAMPLE:
+            return None
         if self.max_samples is None or self.max_samples >= N:
             return np.arange(N)
-        order = np.concatenate([[N - 1, 0], 1 + np.random.default_rng(self.seed).permutation(N - 2)])
-        return np.sort(order[:self.max_samples])
+        try:
+            require_shapes(step, inputs, outputs)
+        except ValueError:
+            return np.arange(self.max_samples)  # enough to find out what the shape means
+        return sampling.chosen(step, inputs, outputs, N, self.max_samples, self.seed)
 
     def left_out(self, step: str, inputs: Values) -> str:
         N = sample_count(step, inputs)
         if self.max_samples is None or self.max_samples >= N:
             return ""
-        if step == "mrc_init" and N > max(eigen.DENSE, 10 * inputs["d"]):
+        if step in ("mrc_init", "printed_init") and N > max(eigen.DENSE, 10 * inputs["d"]):
             return "eigenvectors of K that a short Krylov search does not find"
-        return f"{N - self.max_samples} of {N} samples" if step in PER_SAMPLE else ""
-
-    def diagnose(self, step: str, inputs: Values, outputs: Values) -> str:
-        def passes(judge: Judge, misreading: mistakes.Misreading) -> bool:
-            conditions = judge.conditions(step, inputs | misreading.inputs, outputs | misreading.outputs,
-                                          **misreading.options)
-            return all(condition.status == "right" for condition in conditions)
-
-        try:
-            require_shapes(step, inputs, outputs)
-            if mistake := mistakes.signature(step, inputs, outputs):
-                return mistake
-        except ValueError:
-            pass  # a misreading may explain the shape
-        matches = [each.mistake for each in mistakes.misreadings(step, inputs, outputs) if passes(self, each)]
-        if matches:  # a small case may fit several
-            return "; or ".join(dict.fromkeys(matches))
-        single = replace(self, precision=replace(SINGLE, tol=self.precision.tol))
-        if self.precision.name == DOUBLE.name and passes(single, mistakes.Misreading("")):
-            return 'float32 accuracy at best; if that is meant, set precision="float32", or tol= if it iterates'
-        return ""
+        return f"{N - self.max_samples} of {N} samples, but for cheap conditions" if step in PER_SAMPLE else ""
 
 
-def sample_count(step: str, inputs: Values) -> int:
-    sizes = dimensions(step, inputs)
-    return sizes.get("N", sizes.get("n", 0))
+def conditions(
+    step: str, inputs: Values, outputs: Values, precision: Precision, samples: Labels | None, **options: Any
+) -> Iterator[Condition]:
+    try:
+        require_shapes(step, inputs, outputs)
+    except ValueError as error:
+        yield Condition(str(error))
+        return
+    if samples is not None:
+        options["samples"] = samples
+    try:
+        for condition in (PER_SAMPLE | WHOLE)[step](inputs, outputs, precision, **options):
+            if math.isnan(condition.miss) or math.isnan(condition.tolerance):
+                raise OverflowError("not a number")
+            yield condition
+    except (ArithmeticError, ValueError) as error:  # LinAlgError is a ValueError
+        yield Condition("the certificate", doubt=f"its own float64 arithmetic broke down ({error})")
+
+
+def worst_of_each(found: Iterator[Condition]) -> tuple[Condition, ...]:
+    worst: dict[str, Condition] = {}
+    violations = 0
+    for condition in found:
+        if condition.name not in worst or condition.severity > worst[condition.name].severity:
+            worst[condition.name] = condition
+        violations += condition.status == "wrong"
+        if violations == ENOUGH:
+            break
+    return tuple(worst.values())

@@ -7,29 +7,49 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.optimize
+from scipy.linalg.lapack import dposv
+from scipy.spatial.distance import cdist
 
 from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.oracle.contract import Values
 from sparseref.oracle.tolerance import DOUBLE, ILL_CONDITIONED, LIMIT, Precision, length, lengths, nonzero, relative
-from sparseref.oracle.verdict import Condition
+from sparseref.oracle.verdict import Condition, worst_sample
 
 GAP = "the duality gap of the weighted lasso is zero, equation (1)"
 STATIONARY = "no single coefficient can improve the code, equation (1)"
+BLOCK = 256
+FAINT = 1e-50  # a length below this share of the largest is left to the careful certificate, lest its square vanish
+
+
+def stacked(inputs: Values) -> tuple[Matrix, Matrix]:
+    """The samples and the atoms of (1), or of the feature map."""
+    if "Y" not in inputs:
+        return inputs["X"], inputs["B"]
+    root = math.sqrt(inputs["lambda_w"])
+    return np.vstack([inputs["X"], root * inputs["Y"]]), np.vstack([inputs["B"], root * inputs["w"].T])
 
 
 def lcc_code(
     inputs: Values, outputs: Values, precision: Precision, samples: Labels, power: int = 2, with_labels: bool = False,
 ) -> Iterator[Condition]:
     """Both coding steps. `power` and `with_labels` change the distance, only to recognise mistakes."""
-    Z, F = inputs["X"], inputs["B"]
-    if "Y" in inputs:
-        root = math.sqrt(inputs["lambda_w"])
-        Z, F = np.vstack([Z, root * inputs["Y"]]), np.vstack([F, root * inputs["w"].T])  # (1)
+    Z, F = stacked(inputs)
     rows = len(Z) if with_labels else len(inputs["X"])
     sizes = lengths(F)
     atoms = F / nonzero(sizes)
     # Rounding x and B moves a small distance by much of itself, and a large lambda_c passes that on.
     noise = precision.noise(len(Z)) * (1 + math.sqrt(inputs["lambda_c"]))
+    if power == 2 and not with_labels:
+        gap, move, value, size, spread = screen(inputs, outputs["S"], samples)
+        # `certify` allows at least this much, and has no doubt while the rounding is so small.
+        rounding = noise + DOUBLE.floor / 100
+        gap_allowed = np.maximum(rounding + 10 * precision.floor * np.maximum(value - gap, 0), precision.tol or 0)
+        move_allowed = np.maximum((precision.solved + noise) * size, math.sqrt(precision.tol or 0))
+        accepted = (gap <= gap_allowed) & (move <= move_allowed) & (size <= 1 / precision.stop)
+        accepted &= 4 * rounding * size**2 <= LIMIT * np.maximum(value, spread)
+        yield from worst_sample(GAP, samples, accepted, gap, gap_allowed)
+        yield from worst_sample(STATIONARY, samples, accepted, move, move_allowed)
+        samples = samples[~accepted]
     for j in samples:
         z, s = Z[:, j], outputs["S"][:, j]
         scale = length(z) or float(sizes.max()) or 1.0
@@ -38,7 +58,39 @@ def lcc_code(
         penalties = inputs["lambda_c"] * distances**power * np.float64(scale) ** (power - 2) / units
         problem = Lasso(atoms, z / scale, penalties)
         for condition in certify(problem, s * units, precision, noise, float(distances.max()) ** 2):
-            yield replace(condition, where=f"sample {j}{condition.where}")
+            yield replace(condition, where=f"sample {j}{condition.where}", sample=int(j))
+
+
+def screen(inputs: Values, S: Matrix, samples: Labels) -> Matrix:
+    """For many samples at once, as `Lasso` has them for one: the gap at the code's own residual, the largest move, the
+    objective, 1 + |s|_1, and the largest squared distance. NaN where the units are too far apart."""
+    Z, F = stacked(inputs)
+    unit = max(np.abs(Z).max(), np.abs(F).max())
+    F, d = F / unit, len(inputs["X"])
+    sizes = nonzero(lengths(F))
+    atoms, B = F / sizes, np.ascontiguousarray(F[:d].T)
+    found = []
+    for block in np.split(samples, range(BLOCK, len(samples), BLOCK)):
+        z = Z[:, block].T / unit
+        scale = np.linalg.norm(z, axis=1, keepdims=True)
+        scale[(scale < FAINT) | (sizes.min() < FAINT)] = np.nan
+        distances = cdist(z[:, :d], B, "sqeuclidean") / scale**2
+        units = np.where(F.any(axis=0), sizes / scale, 1)
+        p, s = inputs["lambda_c"] * distances / units, S[:, block].T * units
+        r = z / scale - s @ atoms.T
+        slopes, size, squares = 2 * r @ atoms, 1 + np.abs(s).sum(axis=1), np.sum(r**2, axis=1)
+        room = p + DOUBLE.noise(len(Z)) * np.minimum(size, 1 / DOUBLE.stop)[:, None]
+        shrink = 1 / np.maximum(np.abs(slopes) / room, 1).max(axis=1)
+        gap = (1 - shrink) ** 2 * squares + np.maximum(p * np.abs(s) - shrink[:, None] * slopes * s, 0).sum(axis=1)
+        target = s + slopes / 2
+        move = np.abs(s - target + np.clip(target, -p / 2, p / 2)).max(axis=1)
+        found.append([gap, move, squares + np.sum(p * np.abs(s), axis=1), size, distances.max(axis=1)])
+    return np.hstack(found)
+
+
+def lcc_moves(inputs: Values, outputs: Values) -> Vector:
+    """For every sample, how far the best change of one coefficient would go."""
+    return np.asarray(screen(inputs, outputs["S"], np.arange(inputs["X"].shape[1]))[1])
 
 
 class Lasso:
@@ -65,9 +117,28 @@ class Lasso:
         target = s + self.F.T @ (self.z - self.F @ s)
         return np.asarray(np.abs(s - np.sign(target) * np.maximum(np.abs(target) - self.p / 2, 0)))
 
-    def rivals(self) -> Iterator[Vector]:
-        """Codes to compare with. The dual is a least-distance problem, which non-negative least squares solves."""
-        s = np.zeros(len(self.p))
+    def least_gap(self, s: Vector) -> tuple[float, Vector]:
+        """The least gap of s that a rival's residual proves, and the best rival."""
+        best, gap = np.zeros(len(s)), self.gap(s, s)
+        for rival in self.rivals(s):
+            gap = min(gap, self.gap(s, rival))
+            best = min(best, rival, key=self.objective)
+            if self.gap(rival, rival) <= DOUBLE.floor / 100:
+                break
+        return gap, best
+
+    def rivals(self, candidate: Vector) -> Iterator[Vector]:
+        """Codes to compare with: the best one with the candidate's signs, and then the best of all.
+
+        The dual is a least-distance problem, which non-negative least squares solves.
+        """
+        s, on = np.zeros(len(self.p)), candidate != 0
+        if 0 < on.sum() <= len(self.z):
+            F = self.F[:, on]
+            s[on], failed = dposv(F.T @ F, F.T @ self.z - np.sign(candidate[on]) * self.p[on] / 2)[1:]
+            if not failed and self.gap(s, s) <= DOUBLE.floor / 100:
+                yield s.copy()
+            s[:] = 0
         live = self.p < 2  # no other atom can repay its penalty
         if not live.any():
             yield s
@@ -97,11 +168,7 @@ def certify(problem: Lasso, s: Vector, precision: Precision, noise: float, sprea
 
     best, gap = np.zeros(len(s)), problem.gap(s, s)
     if gap > rounding(best) / 10:  # otherwise the code's own residual is proof enough
-        for rival in problem.rivals():
-            gap = min(gap, problem.gap(s, rival))
-            best = min(best, rival, key=problem.objective)
-            if problem.gap(rival, rival) <= DOUBLE.floor / 100:
-                break
+        gap, best = problem.least_gap(s)
     value = min(problem.objective(best), problem.objective(s))
     condition = Condition(GAP, gap, precision.allow(rounding(best) + 10 * precision.floor * value))
     if condition.status == "wrong":

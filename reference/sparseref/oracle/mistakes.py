@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sparseref.arrays import Vector
+from sparseref.arrays import Matrix, Vector
 from sparseref.oracle.contract import Values, paper_alpha
 from sparseref.oracle.greedy import Atoms, Node
 from sparseref.oracle.tolerance import SINGLE, lengths, nonzero
 
 ONE_BASED = "one-based labels (classes are 0..C-1, with C = max(atom_labels) + 1)"
 TRANSPOSED = "a transposed result (samples and atoms are columns)"
+PRINTED = {"mrc_init": "printed_init", "mrc_transform": "printed_transform"}
 PURSUITS = ("omp", "mrc_code", "mrc_residuals")
 
 
@@ -24,6 +25,7 @@ class Misreading:
     inputs: Values = field(default_factory=dict)
     outputs: Values = field(default_factory=dict)
     options: Values = field(default_factory=dict)
+    step: str = ""  # another step, whose promise the output may keep
 
 
 def raw(atoms: Atoms, node: Node) -> Vector:
@@ -49,7 +51,16 @@ def misreadings(step: str, inputs: Values, outputs: Values) -> Iterator[Misreadi
         yield Misreading(TRANSPOSED, outputs={name: outputs[name].T})
     if step in PURSUITS:
         yield from of_pursuit(step, inputs, outputs)
-    if step in ("mrc_code", "mrc_dictionary"):
+    if step == "mrc_code" and outputs["X"].shape == (inputs["D"].shape[1], inputs["Z"].shape[1]):
+        for lam in implied_penalty(inputs, outputs["X"]):
+            yield Misreading(f"l1 codes with lam near {lam:.2g}. To have them judged, call the function l1_code",
+                             {"lam": lam}, step="l1_code")
+    if step in PRINTED:
+        yield Misreading(f"Figure 1 as printed, whose plain eigenvectors have A'A = I where (11) needs A'KA = I. To have "
+                         f"it judged as printed, call the function {PRINTED[step]}", step=PRINTED[step])
+    for ours in (name for name, printed in PRINTED.items() if printed == step):
+        yield Misreading(f"the step with A'KA = I. To have it judged so, call the function {ours}", step=ours)
+    if step in ("mrc_code", "mrc_dictionary", "l1_code"):
         yield from of_alpha(step, paper_alpha(inputs["atom_labels"]))
     if step == "mrc_dictionary":
         yield Misreading("every class sees the old D, not those already updated", options={"in_turn": False})
@@ -61,7 +72,7 @@ def misreadings(step: str, inputs: Values, outputs: Values) -> Iterator[Misreadi
     if step == "lcc_supervised_code":
         yield Misreading("distances that include the label rows", options={"with_labels": True})
         yield Misreading("lambda_w for sqrt(lambda_w) on the label rows", {"lambda_w": inputs["lambda_w"] ** 2})
-    for name in ("lambda_c", "lambda_w", "lambda_r", "nu"):
+    for name in ("lambda_c", "lambda_w", "lambda_r", "nu", "lam"):
         if name in inputs:
             for factor, words in ((0.5, "halved"), (2, "doubled"), (0, "ignored")):
                 yield Misreading(f"{name} {words}", {name: factor * inputs[name]})
@@ -85,8 +96,19 @@ def of_pursuit(step: str, inputs: Values, outputs: Values) -> Iterator[Misreadin
         yield Misreading("codes for unit atoms, not scaled back", {"D": inputs["D"] / nonzero(lengths(inputs["D"]))})
 
 
+def implied_penalty(inputs: Values, X: Matrix) -> Iterator[float]:
+    """The lam for which the largest code would be an l1 code, since its slopes on its support are then lam."""
+    j = np.argmax(np.abs(X).sum(axis=0))
+    support, atom_labels = np.flatnonzero(X[:, j]), inputs["atom_labels"]
+    D, classes = inputs["D"][:, support], atom_labels[support]
+    penalised = (classes[:, None] == classes) & (classes != inputs["labels"][j])
+    slopes = 2 * (D.T @ inputs["Z"][:, j] - D.T @ D * (1 + paper_alpha(atom_labels) * penalised) @ X[support, j])
+    if len(support) and (lam := np.median(slopes * np.sign(X[support, j]))) > 0:
+        yield float(lam)
+
+
 def of_alpha(step: str, alpha: float) -> Iterator[Misreading]:
-    yield Misreading("alpha for sqrt(alpha) in (28)" if step == "mrc_code" else "alpha squared in (23)",
+    yield Misreading("alpha for sqrt(alpha) in (28)" if "code" in step else "alpha squared in (23)",
                      options={"alpha": alpha**2})
     yield Misreading("one square root too many on alpha", options={"alpha": math.sqrt(alpha)})
     yield Misreading("alpha = 1, as an integer division of C by C - 1 gives", options={"alpha": 1.0})
@@ -114,11 +136,6 @@ def of_labels(inputs: Values, outputs: Values) -> Iterator[Misreading]:
 
 def signature(step: str, inputs: Values, outputs: Values) -> str:
     """A mistake that shows on the face of a well-formed output."""
-    if "A" in outputs:
-        A = outputs["A"]
-        orthonormal = np.abs(A.T @ A - np.eye(A.shape[1])).max() < SINGLE.solved
-        if orthonormal and np.abs(A.T @ (inputs["K"] @ A) - np.eye(A.shape[1])).max() > SINGLE.solved:
-            return "Figure 1 as printed: plain eigenvectors have A'A = I, but (11) needs A'KA = I"
     for name in outputs.keys() & inputs.keys():
         if np.array_equal(outputs[name], inputs[name]):
             return f"{name} is returned unchanged"

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sparseref.arrays import Labels, Matrix, Vector
+from sparseref.oracle import lockstep
 from sparseref.oracle.contract import Values, paper_alpha
 from sparseref.oracle.greedy import Atoms, Node, Rule, Search, per_unit_length
-from sparseref.oracle.tolerance import DOUBLE, ILL_CONDITIONED, LIMIT, Precision, length, relative
-from sparseref.oracle.verdict import Condition
+from sparseref.oracle.tolerance import DOUBLE, ILL_CONDITIONED, LIMIT, Precision, length, lengths, nonzero, relative
+from sparseref.oracle.verdict import Condition, worst_sample
 
 SPARSE = "at most T0 atoms, equation {}"
 NONZERO = "no code on a zero atom or for a zero sample, equation {}"
@@ -20,6 +22,7 @@ ORTHOGONAL = "the residual is orthogonal to the picked atoms, equation {}"
 STOPPED = "OMP stops short of T0 only when no correlation is left, equation {}"
 RESIDUAL = "R is the squared residual of a greedy pursuit, equations (3) and (5)"
 EXHAUSTED = "the search over tied picks was exhausted"
+SCREENED_PICKS = 256  # longer codes go to the search
 
 
 def omp(
@@ -45,7 +48,11 @@ def mrc_residuals(
 ) -> Iterator[Condition]:
     for c, row in enumerate(outputs["R"]):
         atoms = Atoms(inputs["D"][:, inputs["atom_labels"] == c])
-        for j in samples:
+        accepted = np.zeros(len(samples), bool)
+        if rule is per_unit_length and len(atoms.lengths):
+            accepted, miss, tolerance = screen_residuals(atoms, inputs, row[samples], precision, samples)
+            yield from worst_sample(RESIDUAL, samples, accepted, miss, tolerance, f", class {c}")
+        for j in samples[~accepted]:
             z = inputs["Z"][:, j]
             scale = length(z)
             if scale == 0:
@@ -53,12 +60,17 @@ def mrc_residuals(
             else:
                 search = Search(atoms, z / scale, inputs["T0"], precision, rule)
                 condition = one_residual(search, row[j] / scale / scale)
-            yield replace(condition, where=f"sample {j}, class {c}")
+            yield replace(condition, where=f"sample {j}, class {c}", sample=int(j))
 
 
 def codes(
     atoms: Atoms, inputs: Values, X: Matrix, precision: Precision, samples: Labels, rule: Rule, equation: str,
 ) -> Iterator[Condition]:
+    if rule is per_unit_length:
+        accepted, measured = screen_codes(atoms, inputs, X, precision, samples)
+        for name, (miss, tolerance) in measured.items():
+            yield from worst_sample(name.format(equation), samples, accepted, miss, tolerance)
+        samples = samples[~accepted]
     for j in samples:
         z, x = inputs["Z"][:, j], X[:, j]
         scale = length(z)
@@ -71,7 +83,54 @@ def codes(
         else:
             conditions = one_code(Search(atoms, z / scale, inputs["T0"], precision, rule), x * atoms.lengths / scale)
         for condition in conditions:
-            yield replace(condition, name=condition.name.format(equation), where=f"sample {j}{condition.where}")
+            where = f"sample {j}{condition.where}"
+            yield replace(condition, name=condition.name.format(equation), where=where, sample=int(j))
+
+
+def screen_codes(
+    atoms: Atoms, inputs: Values, X: Matrix, precision: Precision, samples: Labels
+) -> tuple[NDArray[np.bool_], dict[str, Matrix]]:
+    """Which codes meet `one_code`'s conditions on their greediest path with room to spare; the misses and tolerances."""
+    scale = nonzero(lengths(inputs["Z"][:, samples]))
+    Z, T = (inputs["Z"][:, samples] / scale).T, min(inputs["T0"], len(X), SCREENED_PICKS)
+    accepted = np.zeros(len(samples), bool)
+    measured = {name: np.ones((2, len(samples))) for name in (ORTHOGONAL, STOPPED, GREEDY)}
+    for rows, H, G in lockstep.blocks(atoms, Z, T):
+        x = X[:, samples[rows]].T
+        sample, atom = np.nonzero(x)
+        count = np.bincount(sample, minlength=len(x))
+        slot = np.arange(len(sample)) - (np.cumsum(count) - count)[sample]
+        support = np.full((len(x), min(T, count.max())), -1)
+        support[sample[slot < T], slot[slot < T]] = atom[slot < T]
+
+        paths = lockstep.follow(atoms, H, G, inputs["T0"], precision, support)
+        code = np.take_along_axis(x, paths.picks, axis=1) * atoms.lengths[paths.picks] / scale[rows, None] * paths.used
+        gradient = np.abs(paths.products - (paths.gram @ code[:, :, None])[:, :, 0]).max(axis=1, initial=0)
+        measured[ORTHOGONAL][:, rows] = gradient, paths.margin
+        measured[STOPPED][:, rows] = paths.left, precision.stop + paths.margin
+        measured[GREEDY][:, rows] = paths.shortfall
+        accepted[rows] = paths.sound & (np.sum(np.abs(code) > precision.noise(atoms.d), axis=1) == count)
+    for miss, tolerance in measured.values():
+        accepted &= miss <= tolerance / 2
+    return accepted, measured
+
+
+def screen_residuals(
+    atoms: Atoms, inputs: Values, R: Vector, precision: Precision, samples: Labels
+) -> tuple[NDArray[np.bool_], Vector, Vector]:
+    """Which residuals are, with room to spare, those of the greediest path; the misses and tolerances."""
+    scale = lengths(inputs["Z"][:, samples])
+    Z, T = (inputs["Z"][:, samples] / nonzero(scale)).T, min(inputs["T0"], atoms.d, SCREENED_PICKS)
+    accepted, (miss, tolerance) = np.zeros(len(R), bool), np.ones((2, len(R)))
+    for rows, H, G in lockstep.blocks(atoms, Z, T):
+        paths = lockstep.follow(atoms, H, G, T, precision)
+        size = 1 + np.abs(paths.code).sum(axis=1)
+        rounding = precision.noise(atoms.d) * size**2 + (precision.eps * size * paths.conditioning**2) ** 2
+        miss[rows] = np.abs(1 - np.sum(paths.code * paths.products, axis=1) - R[rows] / scale[rows] / scale[rows])
+        tolerance[rows] = np.maximum(rounding + precision.floor, precision.tol or 0)
+        finished = (paths.used.sum(axis=1) < SCREENED_PICKS) | (inputs["T0"] == SCREENED_PICKS)
+        accepted[rows] = paths.sound & finished & (rounding <= LIMIT / 2)
+    return accepted & (miss <= tolerance / 2), miss, tolerance
 
 
 def one_code(search: Search, x: Vector) -> list[Condition]:

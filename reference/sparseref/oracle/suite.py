@@ -1,120 +1,122 @@
-"""The test vectors: run them on a backend, export them, and grade another program's answers to them."""
+"""The stored vectors and the generated cases, and `run`, which tries a backend on them."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
-
+from sparseref.memory import memory_limit
 from sparseref.oracle import files
 from sparseref.oracle.case import Case
-from sparseref.oracle.contract import STEPS, Values, read_inputs, result_shapes, steps_of
+from sparseref.oracle.contract import STEPS, Values, absent_notes, read_inputs, steps_of
+from sparseref.oracle.generated import TWISTS, Recipe, described, own_recipes, recipes
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.verdict import Condition, Report, Verdict
 
 RELEASED = Path(__file__).with_name("vectors.npz")
+COPIES = 4  # of a case's arrays, between the oracle and the port
+TRIALS, TRIAL_FLOATS = 60, 2e7  # the most calls, and numbers in them, that the search for a smaller failure spends
 
 
 @cache
 def released() -> Values:
-    return files.read(str(RELEASED), RELEASED.read_bytes)
+    return files.read(str(RELEASED), partial(RELEASED.open, "rb"))
 
 
-def vectors(backend: object = None, precision: str = "float64") -> list[Case]:
-    """The test vectors that `precision` can decide. Given a backend, only those for the steps it has."""
-    double = Judge.named(precision, None).precision.name == "float64"
+def known_steps(backend: object) -> list[str]:
     steps = list(STEPS) if backend is None else steps_of(backend)
     if not steps:  # an empty list would let a test suite pass
         raise ValueError(f"the backend {backend!r} has none of the steps {', '.join(STEPS)}")
-    stored = released()
-    cases = []
+    return steps
+
+
+def vectors(backend: object = None, precision: str = "float64") -> list[Case]:
+    """The stored vectors that `precision` can decide. Given a backend, only those for the steps it has."""
+    double = Judge.named(precision, None).precision.name == "float64"
+    steps, stored, found = known_steps(backend), released(), []
     for entry in json.loads(stored["manifest"].item()):
         step, name = entry["step"], entry["name"]
         if step in steps and (double or entry["float32"]):
             inputs = read_inputs(step, {key: stored[f"{name}.{key}"].copy() for key in STEPS[step][0]})
             outputs = {key: stored[f"{name}.output_{key}"].copy() for key in STEPS[step][1]}
-            cases.append(Case(step, inputs, outputs, name, entry["catches"], entry["float32"]))
-    return cases
+            found.append(Case(step, inputs, outputs, name, entry["catches"], entry["float32"]))
+    return found
 
 
-def run(backend: object, precision: str = "float64", tol: float | None = None) -> Report:
-    """Runs every vector for the steps that `backend` has."""
-    judge = Judge.named(precision, tol)
-    steps = steps_of(backend)
-    verdicts = [case.run(backend, precision, tol) for case in vectors(precision=precision) if case.step in steps]
-    return report(verdicts, judge, "The backend has no known step" if not steps else "Not in the backend")
+def cases(backend: object = None, precision: str = "float64", sizes: Mapping[str, int] | None = None) -> list[Case]:
+    """The stored vectors, then the generated cases, then one at your own `sizes`: all that `run` tries."""
+    return vectors(backend, precision) + [recipe.case() for recipe in planned(known_steps(backend), sizes)]
 
 
-def report(verdicts: list[Verdict], judge: Judge, absent: str) -> Report:
-    missing = [step for step in STEPS if all(verdict.step != step for verdict in verdicts)]
-    notes = (f"{absent}: {', '.join(missing)}.",) if missing else ()
-    return Report(tuple(verdicts), judge.precision.name, judge.precision.tol, notes)
+def planned(steps: list[str], sizes: Mapping[str, int] | None, quick: bool = False) -> list[Recipe]:
+    default = [] if quick else [recipe for step in steps for recipe in recipes(step)]
+    return default + own_recipes(steps, sizes or {})
 
 
-def export(folder: str | Path, format: str = "npz") -> None:
-    """Writes manifest.json and one file for each vector."""
-    if f".{format}" not in files.FORMATS:
-        raise ValueError(f'format must be "npz" or "mat"; got {format!r}')
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    cases, manifest = vectors(), folder / "manifest.json"
-    if manifest.exists() and b'"catches"' not in manifest.read_bytes():
-        raise FileExistsError(f"{manifest} exists and does not list test vectors; choose another folder")
-    for case in cases:
-        path = folder / f"{case.name}.{format}"
-        if path.exists() and not is_untouched(files.read(str(path), path.read_bytes), case):
-            raise FileExistsError(f"{path} exists and is not a test vector; choose another folder")
-    entries = []
-    for case in cases:
-        case.save(folder / f"{case.name}.{format}")
-        entries.append({"name": case.name, "file": f"{case.name}.{format}", "step": case.step, "catches": case.catches,
-                        "float32": case.float32, "inputs": list(case.inputs), "outputs": list(case.outputs)})
-    manifest.write_text(json.dumps({"schema": files.SCHEMA, "vectors": entries}, indent=1) + "\n", encoding="utf-8")
+def run(
+    backend: object, precision: str = "float64", tol: float | None = None, *, quick: bool = False,
+    sizes: Mapping[str, int] | None = None, progress: Callable[[str], object] | None = None,
+) -> Report:
+    """Tries each step that `backend` has on the stored vectors, and then, unless `quick`, on generated cases.
 
-
-def is_untouched(values: Values, case: Case) -> bool:
-    """Is this the exported vector itself, with no answer added?"""
-    return "step" in values and all(
-        f"output_{name}" in values and np.array_equal(values.get(name, ()), case.inputs.get(name, ()))
-        for name in case.outputs
-    )
-
-
-def grade(folder: str | Path, precision: str = "float64", tol: float | None = None) -> Report:
-    """Judges the files in a folder or a zip archive. Each is named after its vector, and holds the step's results."""
-    judge = Judge.named(precision, tol)
-    found = files.find(Path(folder))
-    cases = vectors(precision=precision)
-    verdicts = [grade_one(case, found, judge) for case in cases]
-    answered = {verdict.step for verdict in verdicts if verdict is not None}
-    missing = Condition("the outputs", doubt="no file is named after this vector")
-    complete = [
-        replace(judge.refusal(case.step, missing) if verdict is None else verdict, case=case.name)
-        for case, verdict in zip(cases, verdicts, strict=True) if case.step in answered
-    ]
-    return report(complete, judge, f"{folder} has no .npz or .mat file with answers for")
-
-
-def grade_one(case: Case, found: dict[str, Callable[[], bytes]], judge: Judge) -> Verdict | None:
-    """The verdict on the files named after this vector, the worst if there are several."""
-    verdicts = []
-    for name, content in found.items():
-        if files.base_name(name).stem != case.name:
+    `sizes` adds a case at your own sizes, such as {"N": 70000}. `progress` is given a line before each generated case.
+    """
+    judge, steps = Judge.named(precision, tol), steps_of(backend)
+    plan = planned(steps, sizes, quick)
+    verdicts = [case.tried(backend, judge) for case in vectors(precision=precision) if case.step in steps]
+    passed = []
+    for number, recipe in enumerate(plan, start=1):
+        if any(verdict.step == recipe.step and verdict.status == "wrong" for verdict in verdicts):
             continue
-        try:
-            values = files.read(name, content)
-        except ValueError as error:
-            verdicts.append(judge.refusal(case.step, Condition("the outputs", doubt=str(error))))
-            continue
-        if is_untouched(values, case):
-            continue
-        shapes = result_shapes(case.step, case.inputs)
-        if shapes.keys() <= values.keys():
-            outputs = {key: files.reshaped(key, values[key], shape) for key, shape in shapes.items()}
-            verdicts.append(judge.verdict(case.step, case.inputs, outputs))
-        else:
-            doubt = f"{name} must hold {' and '.join(shapes)}, but holds {', '.join(values) or 'nothing'}"
-            verdicts.append(judge.refusal(case.step, Condition("the outputs", doubt=doubt)))
-    return max(verdicts, key=lambda verdict: verdict.worst.severity, default=None)
+        if progress:
+            progress(f"generated case {number} of {len(plan)}: {recipe.name}")
+        verdicts.append(generated_verdict(backend, recipe, judge))
+        if verdicts[-1].ok:
+            passed.append(recipe)
+    notes = [*coverage(passed), *absent_notes(backend)]
+    if quick:
+        notes.append("Quick: the stored vectors are small and contiguous, and miss the bugs of tiled or batched code.")
+    return Report(tuple(verdicts), judge.precision.name, judge.precision.tol, tuple(notes))
+
+
+def generated_verdict(backend: object, recipe: Recipe, judge: Judge) -> Verdict:
+    needed = 8 * COPIES * recipe.floats()
+    if needed > memory_limit():
+        doubt = f"it needs {needed / 1e9:,.0f} GB of memory; check this step at smaller sizes"
+        return replace(judge.refusal(recipe.step, Condition("the case", doubt=doubt)), case=recipe.name)
+    quiet = replace(judge, explains=False)
+    first = recipe.case().tried(backend, quiet)
+    if first.status != "wrong":
+        return first
+    smallest = shrunk(recipe, lambda trial: trial.case().tried(backend, quiet).status == "wrong")
+    verdict = smallest.case().tried(backend, judge)
+    if verdict.status != "wrong":  # a race need not happen twice
+        return replace(first, mistake="a result that changes from one call to the next")
+    return replace(verdict, found=f"{TWISTS[recipe.twist]}; the smallest failure found has {described(smallest.sizes)}")
+
+
+def shrunk(recipe: Recipe, fails: Callable[[Recipe], bool]) -> Recipe:
+    """Lower each size in turn, the largest first: to its least, or else by bisection to where the failure begins."""
+    trials, spent = 0, 0
+    for letter in sorted(recipe.sizes, key=lambda letter: -recipe.sizes[letter]):
+        passing, size = 1, 2
+        while passing < size < recipe.sizes[letter] and trials < TRIALS and spent < TRIAL_FLOATS:
+            trial = recipe.resized({letter: size})
+            trials, spent = trials + 1, spent + trial.floats()
+            if trial.is_possible() and fails(trial):
+                recipe = trial
+            else:
+                passing = size
+            size = (passing + recipe.sizes[letter]) // 2
+    return recipe
+
+
+def coverage(passed: list[Recipe]) -> Iterator[str]:
+    if passed:
+        yield "Generated cases passed with each size, in turn, up to:"
+    for step in dict.fromkeys(recipe.step for recipe in passed):
+        sizes = [recipe.sizes for recipe in passed if recipe.step == step]
+        yield f"  {step:<20}{described({letter: max(each[letter] for each in sizes) for letter in sizes[0]})}"
+    if twists := [TWISTS[twist] for twist in TWISTS if twist and any(recipe.twist == twist for recipe in passed)]:
+        yield f"Besides row-major arrays and unsorted labels, they had {'; '.join(twists)}."

@@ -1,8 +1,14 @@
 """What the oracle answers: conditions, the verdict on one call, and the report on many."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparseref.arrays import Labels, Vector
 
 Status = Literal["right", "wrong", "unjudged"]
 WORDS = {"right": "right", "wrong": "WRONG", "unjudged": "could not judge"}
@@ -18,6 +24,7 @@ class Condition:
     tolerance: float = 0.0
     where: str = ""  # the worst sample or atom
     doubt: str = ""  # why the miss decides nothing, if so
+    sample: int = -1  # the worst sample, if the condition is about one
 
     @property
     def status(self) -> Status:
@@ -42,6 +49,15 @@ class Condition:
         return f"{text}: {self.doubt}" if self.doubt else text
 
 
+def worst_sample(
+    name: str, samples: Labels, among: NDArray[np.bool_], miss: Vector, tolerance: Vector, suffix: str = ""
+) -> Iterator[Condition]:
+    """One condition that stands for many samples: that of the one nearest its limit, if there are any."""
+    if among.any():
+        i = np.argmax(np.where(among, miss / tolerance, -1))
+        yield Condition(name, float(miss[i]), float(tolerance[i]), f"sample {samples[i]}{suffix}", sample=int(samples[i]))
+
+
 @dataclass(frozen=True, repr=False)
 class Verdict:
     """The judgement on one call of one step. It holds the worst instance of each condition."""
@@ -53,6 +69,8 @@ class Verdict:
     case: str = ""
     mistake: str = ""  # the known mistake that the output matches
     unjudged: str = ""  # what max_samples left out
+    found: str = ""  # what a generated case tried, and its sizes
+    example: Any = field(default=None, compare=False)  # of a failure: the Case, to save and to run again
 
     @property
     def worst(self) -> Condition:
@@ -71,6 +89,8 @@ class Verdict:
         subject = f"{self.step}, {self.case}" if self.case else self.step
         lead = {"right": "Nearest its limit: ", "wrong": "Violated: ", "unjudged": ""}[self.status]
         sentences = [f"{subject}: {WORDS[self.status]} ({settings(self.precision, self.tol)})", f"{lead}{self.worst}"]
+        if self.found:
+            sentences.append(f"The case tries {self.found}")
         if self.mistake:
             sentences.append(f"This matches a known mistake: {self.mistake}")
         if self.unjudged:

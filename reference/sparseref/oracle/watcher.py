@@ -2,13 +2,14 @@
 
 import importlib
 import warnings
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from types import ModuleType
 from typing import Any
 
 from sparseref.oracle.case import Case, attempt, outputs_of
-from sparseref.oracle.contract import STEPS, read_inputs, steps_of
+from sparseref.oracle.contract import STEPS, absent_notes, read_inputs, steps_of
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.verdict import Report, Verdict
 
@@ -41,7 +42,7 @@ class Watched:
         earlier = [verdict for verdict in self.verdicts if verdict.step == step]
         number = len(earlier) + 1
         judge = replace(self.judge, seed=number)  # other samples each time
-        verdict, returned, error = attempt(getattr(self.backend, step), step, inputs, judge)
+        verdict, returned, error = attempt(getattr(self.backend, step), step, inputs, deepcopy(inputs), judge)
         verdict = replace(verdict, case=f"call {number}")
         self.verdicts.append(verdict)
         if verdict.status == "wrong":
@@ -52,7 +53,11 @@ class Watched:
 
     @property
     def report(self) -> Report:
-        return Report(tuple(self.verdicts), self.judge.precision.name, self.judge.precision.tol)
+        called = {verdict.step for verdict in self.verdicts}
+        idle = [step for step in steps_of(self.backend) if step not in called]
+        notes = [f"Never called, so not judged: {', '.join(idle)}."] if idle else []
+        notes += absent_notes(self.backend)
+        return Report(tuple(self.verdicts), self.judge.precision.name, self.judge.precision.tol, tuple(notes))
 
     def __repr__(self) -> str:
         return f"watch({self.backend!r})"

@@ -1,0 +1,78 @@
+"""Random arguments for each step at any size. They are well-conditioned, so that float32 can decide them too."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import RandomState
+
+from sparseref.arrays import Labels, Matrix
+from sparseref.oracle.contract import Values
+
+
+def columns(rng: RandomState, d: int, n: int) -> Matrix:
+    """Of uneven lengths near 1."""
+    return rng.standard_normal((d, n)) * rng.uniform(0.7, 1.4, n) / np.sqrt(d)
+
+
+def classes(rng: RandomState, C: int, n: int) -> Labels:
+    """Unsorted, and the highest classes are sure to occur."""
+    return rng.permutation(C - 1 - np.arange(n) % C)
+
+
+def mixtures(rng: RandomState, atoms: Matrix, n: int) -> Matrix:
+    """Noise plus an atom. The last atoms and the last coordinate have a large part, so that losing them shows."""
+    (d, K), j = atoms.shape, np.arange(n)
+    samples = atoms[:, np.where(j % 2, rng.randint(K, size=n), (-1 - j // 2) % K)] + 0.6 * columns(rng, d, n)
+    samples[-1] += rng.choice([-0.3, 0.3], n)
+    return samples
+
+
+def sparse_codes(rng: RandomState, K: int, n: int) -> Matrix:
+    """Three atoms a sample, so that all are used. The last sample's code is large, so that losing it shows."""
+    X, j = np.zeros((K, n)), np.arange(n)
+    for _ in range(2):
+        X[rng.randint(K, size=n), j] = 0.4 * rng.standard_normal(n)
+    X[(j - n) % K, j] = rng.uniform(1, 2, n) * rng.choice([-1, 1], n)
+    X[:, -1] *= 1 + np.sqrt(n / K) / 2
+    return X
+
+
+def pursuit(rng: RandomState, d: int, K: int, N: int, T0: int = 3, C: int = 2) -> Values:
+    D = columns(rng, d, K)
+    return {"D": D, "Z": mixtures(rng, D, N), "T0": T0, "lam": rng.uniform(0.2, 0.4),
+            "labels": classes(rng, C, N), "atom_labels": classes(rng, C, K)}
+
+
+def dictionary(rng: RandomState, **sizes: int) -> Values:
+    return pursuit(rng, **sizes) | {"X": sparse_codes(rng, sizes["K"], sizes["N"])}
+
+
+def eigen(rng: RandomState, N: int, d: int, K: int = 2, C: int = 2) -> Values:
+    """A kernel of full rank with 2d + 3 leading directions, a feasible A, and codes that fit the samples in part."""
+    Y = rng.standard_normal((2 * d + 3, N)) * np.linspace(1, 0.4, 2 * d + 3)[:, None]
+    Y[:, -1] *= 1 + np.sqrt(N / d) / 8
+    kernel = Y.T @ Y / N
+    kernel[np.diag_indices(N)] += 0.02
+    M = Y.T @ (np.eye(len(Y), d) + 0.3 * columns(rng, len(Y), d))
+    A = np.linalg.solve(np.linalg.cholesky(M.T @ kernel @ M), M.T).T
+    Z, D = A.T @ kernel, columns(rng, d, K)
+    X = (sparse_codes(rng, K, N) != 0) * (D.T @ Z) * min(np.sqrt(d) / 2, 3)
+    return {"K": kernel, "d": d, "A": A, "D": D, "X": X, "labels": classes(rng, C, N), "atom_labels": classes(rng, C, K)}
+
+
+def lcc(rng: RandomState, m: int, n: int, d: int = 1, q: int = 1) -> Values:
+    """Where the atoms are many and independent, λc is small, so that most of them take part in a code."""
+    B, w = columns(rng, d, m), columns(rng, q, m).T
+    weights = {name: rng.uniform(0.1, 0.3) for name in ("lambda_c", "lambda_w", "lambda_r", "nu")}
+    if 64 < m < d:
+        weights["lambda_c"] /= 100
+    return {"B": B, "w": w, "X": mixtures(rng, B, n), "Y": 0.5 + mixtures(rng, w.T, n), "S": sparse_codes(rng, m, n),
+            **weights}
+
+
+DRAW: dict[str, Callable[..., Values]] = {
+    **dict.fromkeys(["omp", "mrc_code", "mrc_residuals", "l1_code"], pursuit),
+    **dict.fromkeys(["mrc_init", "mrc_transform", "printed_init", "printed_transform"], eigen),
+    **dict.fromkeys(["lcc_code", "lcc_supervised_code", "lcc_basis", "ridge"], lcc),
+    "mrc_dictionary": dictionary,
+}

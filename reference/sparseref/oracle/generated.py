@@ -1,0 +1,148 @@
+"""Seeded cases that cross the limits of fast code: tiles, batches, buffers, narrow indices, layouts and caches."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from zlib import crc32
+
+import numpy as np
+
+from sparseref.oracle import draws
+from sparseref.oracle.case import Case
+from sparseref.oracle.contract import STEPS, Values, letters_of
+
+# What each step is tried at. The sizes are primes, a little above a power of two, so that no tile divides them.
+# The first entry is the base, and each of the others changes some of its letters.
+PURSUIT = [
+    {"d": 19, "K": 37, "N": 67, "T0": 5, "C": 3},
+    {"N": 8209, "d": 11, "K": 13, "T0": 3},
+    {"K": 4099, "N": 11},
+    {"d": 1031, "N": 11},
+    {"T0": 131, "d": 263, "K": 521, "N": 3},
+]
+CLASSES = {"C": 263, "K": 269, "N": 17, "d": 7, "T0": 2}
+START = [{"N": 67, "d": 5}, {"N": 2053}, {"N": 521, "d": 131}]
+TRANSFORM = [
+    {"N": 67, "d": 5, "K": 13, "C": 3}, {"N": 2053}, {"N": 521, "d": 131, "K": 269}, {"K": 1031, "N": 263},
+    {"C": 263, "K": 269, "N": 131},
+]
+CODE = [
+    {"d": 19, "m": 13, "n": 67, "q": 3},
+    {"n": 8209, "d": 5, "m": 3},
+    {"m": 1031, "n": 5, "d": 37},
+    {"d": 1031, "n": 11},
+    {"d": 263, "m": 131, "n": 3},
+]
+FIT = [{"d": 19, "m": 13, "n": 67, "q": 3}, {"n": 8209}, {"m": 263, "n": 811}, {"d": 1031, "q": 263}]
+SIZES: dict[str, list[dict[str, int]]] = {
+    "omp": PURSUIT,
+    "mrc_init": START,
+    "mrc_code": [*PURSUIT, CLASSES],
+    "mrc_dictionary": [
+        {"d": 19, "K": 13, "N": 67, "C": 3}, {"N": 8209}, {"K": 1031, "N": 2063, "C": 7}, {"d": 1031},
+        {"C": 263, "K": 269, "N": 541},
+    ],
+    "mrc_transform": TRANSFORM,
+    "mrc_residuals": [*PURSUIT, CLASSES],
+    "lcc_code": CODE,
+    "lcc_supervised_code": [*CODE, {"q": 263, "n": 11}],
+    "lcc_basis": FIT,
+    "ridge": FIT,
+    "printed_init": START,
+    "printed_transform": TRANSFORM,
+    "l1_code": [
+        {"d": 19, "K": 13, "N": 67, "T0": 5, "C": 3}, {"N": 4099, "d": 7, "K": 5}, {"K": 263, "d": 131, "N": 5},
+        {"d": 1031, "N": 11}, {"C": 67, "K": 71, "N": 11, "d": 37},
+    ],
+}
+TWISTS = {
+    "": "sizes",
+    "fortran": "Fortran order",
+    "strided": "strided views",
+    "empty_class": "a class without samples",
+    "again": "a repeated call with other values",
+    "same_atoms": "a repeated call in which only some arguments change",
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that determines a generated case."""
+
+    step: str
+    sizes: Mapping[str, int]
+    twist: str = ""
+
+    @property
+    def name(self) -> str:
+        """In lower case, since some file systems ignore the difference."""
+        sizes = "_".join(f"{letter.lower()}{size}" for letter, size in self.sizes.items())
+        return "_".join(filter(None, [self.step, sizes, self.twist]))
+
+    def resized(self, sizes: Mapping[str, int]) -> "Recipe":
+        return replace(self, sizes={letter: sizes.get(letter, size) for letter, size in self.sizes.items()})
+
+    def is_possible(self) -> bool:
+        sizes = self.sizes
+        eigen = "K" in STEPS[self.step][0]
+        return 2 <= sizes.get("C", 2) <= sizes.get("K", 2) and (not eigen or sizes["d"] < sizes["N"])
+
+    def floats(self) -> int:
+        """How many numbers its arguments and results hold."""
+        shapes = [*STEPS[self.step][0].values(), *STEPS[self.step][1].values()]
+        return sum(int(np.prod([float(self.sizes[letter]) for letter in shape])) for shape in shapes)
+
+    def inputs(self, call: int) -> Values:
+        rng = np.random.RandomState(crc32(f"{self.name} {call}".encode()))  # numpy never changes this stream
+        values = draws.DRAW[self.step](rng, **self.sizes)
+        if self.twist == "empty_class":
+            values["labels"] = np.where(values["labels"] == 1, 0, values["labels"])
+        return {name: values[name] for name in STEPS[self.step][0]}
+
+    def case(self) -> Case:
+        inputs, earlier = self.inputs(0), None
+        if self.twist in ("again", "same_atoms"):
+            earlier = self.inputs(1)
+        if earlier and self.twist == "same_atoms":
+            kept = next(name for name in ("K", "D", "B", "S") if name in inputs)
+            earlier[kept] = inputs[kept]
+            if "d" in earlier:
+                earlier["d"] += 1
+        layout = self.twist if self.twist in ("fortran", "strided") else ""
+        catches = f"{TWISTS[self.twist]}: {described(self.sizes)}"
+        return Case(self.step, inputs, name=self.name, catches=catches, layout=layout, earlier=earlier)
+
+
+def described(sizes: Mapping[str, int]) -> str:
+    return " ".join(f"{letter}={size}" for letter, size in sizes.items())
+
+
+def recipes(step: str) -> list[Recipe]:
+    """The default ones, small ones first."""
+    first, *others = SIZES[step]
+    base = Recipe(step, {letter: first[letter] for letter in letters_of(step)})
+    twists = [twist for twist in TWISTS if twist != "empty_class" or "labels" in STEPS[step][0]]
+    return [replace(base, twist=twist) for twist in twists] + [base.resized(sizes) for sizes in others]
+
+
+def own_recipes(steps: list[str], sizes: Mapping[str, int]) -> list[Recipe]:
+    """One for each step that has some of these letters. Its other sizes grow as far as they must."""
+    known = list(dict.fromkeys(letter for step in steps for letter in letters_of(step)))
+    for letter, size in sizes.items():
+        if steps and letter not in known:
+            raise ValueError(f"these steps have no size {letter!r}; theirs are {', '.join(known)}")
+        if isinstance(size, bool) or not isinstance(size, int | np.integer) or size < 1:
+            raise ValueError(f"the size {letter} must be a positive integer; got {size!r}")
+    found = []
+    for step in steps:
+        if sizes.keys() & set(letters_of(step)):
+            own = {**SIZES[step][0], **sizes}
+            own["d"] = max(own["d"], 2 * own.get("T0", 0))
+            own["K"] = max(own.get("K", 0), own.get("C", 0), 2 * own.get("T0", 0))
+            if step in ("mrc_dictionary", "lcc_basis", "ridge") or "K" in STEPS[step][0]:
+                enough = 2 * own["K"] if step == "mrc_dictionary" else 3 * own.get("m", own["d"])
+                own |= {letter: max(own.get(letter, 0), enough) for letter in "Nn"}
+            found.append(recipes(step)[0].resized({**own, **sizes}))
+            if not found[-1].is_possible():
+                raise ValueError(f"{step} cannot have {described(found[-1].sizes)}: it needs 2 <= C <= K, "
+                                 "and the eigen-steps d < N")
+    return found
