@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -21,8 +22,24 @@ def folder(tmp_path, monkeypatch):
 
 def test_the_fast_backend_passes_from_a_shell_in_any_folder():
     result = subprocess.run([sys.executable, "-m", "sparseref", "check", "fast"], capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (0, "")
-    assert len(result.stdout.splitlines()) == 12 and result.stdout.endswith("Verdict: right (float64).\n")
+    assert result.returncode == 0 and result.stdout.endswith("Verdict: right (float64).\n")
+    assert "N=8209" in result.stdout and result.stderr.startswith("generated case 1 of")
+
+
+def test_a_failing_case_is_saved_and_run_again(folder, capsys):
+    (folder / "short.py").write_text(RIGHT + "whole = ridge\nridge = lambda S, Y, **k: whole(S[:, :9000], Y[:, :9000], **k)")
+    assert cli.main(["check", "short.py", "--quick"]) == 0
+    assert cli.main(["check", "short.py", "--quick", "--size", "n=9100", "m=2", "--save", "failed"]) == 1
+    (path,) = folder.glob("failed/*")
+    assert "n=9001" in capsys.readouterr().out
+    assert [cli.main(["check", port, "--case", str(path)]) for port in ("short.py", "fast")] == [1, 0]
+
+
+def test_nothing_printed_depends_on_the_console(folder):
+    (folder / "port.py").write_text("def ridge(**inputs):\n    raise ValueError('λ')\n", encoding="utf-8")
+    command = [sys.executable, "-m", "sparseref", "check", "port.py"]
+    result = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert result.returncode == 1 and b"ValueError: \\u03bb" in result.stdout
 
 
 @pytest.mark.parametrize(("source", "options", "code", "words"), [
@@ -30,8 +47,8 @@ def test_the_fast_backend_passes_from_a_shell_in_any_folder():
     (WRONG, [], 1, "lambda_r halved"),
     ("def lasso(): pass\n", [], 2, "no known step"),
     (SINGLE, [], 1, 'precision="float32"'),
-    (SINGLE, ["--precision", "float32"], 0, "right (float32)"),
-    (SINGLE, ["--tol", "1e-5"], 0, "right (float64, tol=1e-05)"),
+    (SINGLE, ["--precision", "float32", "--quick"], 0, "right (float32)"),
+    (SINGLE, ["--tol", "1e-5", "--quick"], 0, "right (float64, tol=1e-05)"),
 ])
 def test_the_exit_code_the_table_and_the_json_agree(folder, capsys, source, options, code, words):
     (folder / "my port.py").write_bytes(b"\xef\xbb\xbf" + source.replace("\n", "\r\n").encode())
@@ -46,7 +63,7 @@ def test_a_port_may_be_a_module_and_may_import_its_neighbours(folder):
     (folder / "ridge_package/__init__.py").write_text(RIGHT)
     (folder / "ridge_package/ridge_neighbour.py").write_text(RIGHT)
     (folder / "ridge_package/port.py").write_text("from ridge_neighbour import ridge\n")
-    assert cli.main(["check", "ridge_package"]) == cli.main(["check", "ridge_package/port.py"]) == 0
+    assert cli.main(["check", "ridge_package", "--quick"]) == cli.main(["check", "ridge_package/port.py", "--quick"]) == 0
 
 
 def test_answers_to_exported_vectors_are_graded(folder):
@@ -67,6 +84,8 @@ def test_answers_to_exported_vectors_are_graded(folder):
     ("check answers", "--outputs"),
     ("check port.m", "--outputs"),
     ("check fast --tol 3", "tol is a relative miss"),
+    ("check fast --size x=3", "no size 'x'"),
+    ("check --outputs answers --quick", "not for --outputs"),
     ("check --outputs missing", "missing does not exist"),
     ("check --outputs cut.zip", "cut.zip is truncated"),
     ("vectors port.m", "port.m"),

@@ -5,9 +5,10 @@ import pytest
 
 from sparseref.baselines.fddl import FDDLClassifier, fddl_code, fddl_dictionary, fddl_objective, sweep
 from sparseref.baselines.residual import ResidualClassifier, first_singular_vector, ksvd
-from sparseref.baselines.src import SRCClassifier
+from sparseref.baselines.src import SRCClassifier, l1_codes
 from sparseref.mrc.residual import mod
 from sparseref.solvers.fista import fista
+from sparseref.solvers.lasso import weighted_lasso
 from sparseref.solvers.omp import omp
 from tolerances import AGREEMENT, ROUNDING, assert_close
 
@@ -36,7 +37,9 @@ def test_classes_on_separate_planes_are_told_apart_whatever_the_batch(model):
     (X, y), (X_test, y_test), names = planes(60, 1), planes(30, 2), np.array(["pear", "apple", "fig"])
     model.fit(X, names[y])
     assert model.predict(X_test).tolist() == names[y_test].tolist()
-    assert_close(model.decision_function(X_test[:1]), model.decision_function(X_test)[:1], AGREEMENT)
+    # SRC's ℓ1 codes take a hundred steps in float32, where BLAS rounds one row otherwise than many.
+    tolerance = 100 * np.finfo(np.float32).eps if model is MODELS[1] else AGREEMENT
+    assert_close(model.decision_function(X_test[:1]), model.decision_function(X_test)[:1], tolerance)
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
@@ -147,3 +150,17 @@ def test_fddl_training_never_raises_its_objective():
     objective = FDDLClassifier(4, fisher_penalty=0.5).fit(*planes(60, 1)).history_["objective"]
     assert np.diff(objective).max() <= ROUNDING * objective[0]
     assert objective[-1] < objective[0]
+
+
+def test_ksvd_replaces_unused_atoms_until_no_error_is_left():
+    Y = np.eye(3)[:, [0] * 18 + [1, 2]]
+    *_, (D, X) = islice(ksvd(Y, Y[:, :3], lambda D, Y: omp(D, Y, 1)), 3)
+    assert_close(D @ X, Y)
+
+
+def test_the_l1_codes_of_src_come_within_a_percent_of_the_least_cost_on_nearly_parallel_atoms():
+    rng = np.random.default_rng(0)
+    D, Z = (M / np.linalg.norm(M, axis=0) for M in (rng.random((40, 200)), rng.random((40, 3))))
+    exact = np.column_stack([weighted_lasso(D, z, np.full(200, 0.01)) for z in Z.T])
+    ours, least = (np.sum((Z - D @ X) ** 2) + 0.01 * np.abs(X).sum() for X in (l1_codes(D, Z, 0.01), exact))
+    assert least <= ours < 1.01 * least

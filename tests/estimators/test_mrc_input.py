@@ -1,5 +1,6 @@
 """Awkward input gets the right result, a warning that helps, or an error that names the argument and the cause."""
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 
 from mrc_problems import blobs, both_names
-from sparseref import MaxResidualClassifier
+from sparseref import MaxResidualClassifier, fast, oracle
 from tolerances import AGREEMENT, assert_close
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -71,7 +72,7 @@ def test_labels_come_back_as_given(backend, names):
     (X, 0 * y, "y has only one class"),
     (X, y + 0.5, "y holds continuous"),
     (X, changed(y, 3, np.nan), "y contains NaN"),
-    (X, changed(y, 3, None), "y has missing labels"),
+    (X, changed(y, 3, None), r"y contains None, first at .*row 3"),
     (X, changed(y, 3, "a").tolist(), "mixes types"),
     (X, np.eye(3)[y], "y must hold one label"),
 ])
@@ -161,8 +162,9 @@ def test_points_far_from_all_data_are_counted(backend):
 
 def test_a_column_with_nearly_all_the_variance_is_named():
     frame = pd.DataFrame(X, columns=list("abcdefgh")).assign(c=1000 * X[:, 2])
-    with pytest.warns(UserWarning, match=r"column 'c' .* standardising"):
+    with pytest.warns(UserWarning) as caught:
         quick().fit(frame, y)
+    assert re.match(r"column 'c' .* standardising", str(caught[0].message))
 
 
 def test_an_l1_penalty_that_leaves_no_code_is_named():
@@ -174,7 +176,8 @@ def test_an_l1_penalty_that_leaves_no_code_is_named():
     ({}, 40_000, MemoryError, "kernel='linear'"),
     ({"n_atoms": 50_000}, 100, MemoryError, "lower n_atoms"),
     ({"backend": "literal", "max_iter": 80}, 5000, ValueError, "backend='fast'"),
-    ({"transform_step": "printed", "max_iter": 80}, 5000, ValueError, "default transform_step"),
+    ({"kernel": "linear", "backend": oracle.watch(fast)}, 100_000, MemoryError, "or use backend='fast', with"),
+    ({"backend": SimpleNamespace(mrc_transform=print)}, 100_000, MemoryError, "kernel='linear' and backend='fast'"),
 ])
 def test_a_hopeless_size_is_refused_with_the_way_out(monkeypatch, arguments, N, error, way_out):
     monkeypatch.setattr("sparseref.memory.memory_limit", lambda: 8e9)

@@ -9,10 +9,10 @@ from sparseref import MaxResidualClassifier, SupervisedLCCClassifier
 
 pytest.importorskip("sklearn")
 
-from sklearn import datasets
+from sklearn import config_context, datasets
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_predict, cross_val_score
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
@@ -65,3 +65,34 @@ def test_defaults_average_within_two_points_of_an_rbf_svm_on_small_tables():
                         for model in (MaxResidualClassifier(), SVC()))
         gaps.append(theirs - ours)
     assert np.mean(gaps) < 0.02
+
+
+@pytest.mark.parametrize("model", [MaxResidualClassifier(8, max_iter=1), SupervisedLCCClassifier(8, max_iter=1)])
+def test_the_global_output_setting_keeps_the_rows_of_a_feature_union_together(model):
+    frame = pd.DataFrame(X, index=np.random.default_rng(0).permutation(len(X)), columns=list("abcdefgh"))
+    union = make_union(make_pipeline(model, StandardScaler()), StandardScaler())
+    expected = union.fit_transform(X, y)
+    with config_context(transform_output="pandas"):
+        result = union.fit_transform(frame, y)
+    assert result.index.equals(frame.index) and np.allclose(result, expected)
+
+
+def test_metadata_routing_gives_the_usual_score_and_delivers_what_is_requested():
+    pipeline, seen = make_pipeline(StandardScaler(), MaxResidualClassifier(max_iter=1)), []
+    expected = cross_val_score(pipeline, X, y, cv=3)
+    with config_context(enable_metadata_routing=True):
+        assert np.array_equal(cross_val_score(pipeline, X, y, cv=3), expected)
+        pipeline[-1].set_fit_request(callback=True).set_score_request(sample_weight=True)
+        fitted = clone(pipeline).fit(X, y, callback=seen.append)
+        assert len(seen) == 1 and fitted.score(X, 0 * y, sample_weight=fitted.predict(X) == 0) == 1
+
+
+def test_a_callback_reaches_a_step_that_is_not_the_last():
+    seen = []
+    make_pipeline(SupervisedLCCClassifier(max_iter=2), SVC()).fit(X, y, supervisedlccclassifier__callback=seen.append)
+    assert len(seen) == 2
+
+
+def test_older_versions_of_scikit_learn_find_the_tags_that_they_look_for():
+    model = MaxResidualClassifier(kernel="precomputed")
+    assert model._estimator_type == "classifier" and model._more_tags()["pairwise"]

@@ -67,7 +67,7 @@ def test_the_ridge_baselines_are_those_of_scikit_learn():
         assert_close(F[0], peer.fit(split.X[:50], split.Y[0, :50]).predict(split.X), AGREEMENT)
 
 
-@pytest.mark.parametrize("method", ["same-sample", "hold-out"])
+@pytest.mark.parametrize("method", ["same-sample", "stability", "hold-out"])
 def test_a_certified_model_is_tested_on_samples_that_its_certificate_never_saw(method):
     y = ROLL.y.copy()
     y[np.random.default_rng(0).permutation(120)[96:]] += 100

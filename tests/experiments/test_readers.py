@@ -9,6 +9,7 @@ import pytest
 
 from sparseref.experiments.files import read_classes, read_files
 from sparseref.experiments.readers import IMAGE_FILE, MESH_FILE, read_amat, read_idx, read_image, read_mesh
+from sparseref.experiments.shrec import read_shapes
 
 VERTICES = [[0, 0, 0], [1, 0, 0], [1, 1.5, 0], [0, 1, -2]]
 OBJ = "v 0 0 0\nv 1 0 0\nv 1 1.5 0\nv 0 1 -2\nf 1 2 3\nf 1 3 4\n"
@@ -37,7 +38,9 @@ def test_text_files_are_read_however_they_were_saved(habit):
     ("a.obj", OBJ.replace("f 1 2 3\nf 1 3 4", "vn 0 0 1\ng part\nf 1/1/1 2//1 3/2 4")),
     ("a.obj", OBJ.replace("f 1 3 4", "f -4 -2 -1")),
     ("a.obj", OBJ.replace("v 1 0 0", "v 1 0 0 0.5 0.5 0.5")),
+    ("a.obj", OBJ.replace("f 1 2 3", "f 1 \\\n 2\\\r\n3").replace("v 1 0 0", "v 1 0 \\\n0")),
     ("a.off", OFF.replace("OFF\n4", "OFF4")),
+    ("a.off", OFF.replace("OFF\n", "")),
     ("a.off", OFF.replace("OFF", "COFF").replace("-2", "-2 255 0 0 255").replace("0 2 3", "0 2 3 0.5 0.5 0.5")),
     ("a.off", OFF.replace("4 2 0", "4 1 0").replace("3 0 1 2\n3 0 2 3", "4 0 1 2 3")),
 ])
@@ -55,12 +58,15 @@ def test_polygons_normals_colours_and_relative_indices_give_the_same_mesh(name, 
     ("a.obj", OBJ.replace("f 1 2", "f 1.5 2"), "line 5: .*whole numbers"),
     ("a.obj", "<html>Not found</html>", "no faces"),
     ("a.obj", OBJ.encode("utf-16").decode("latin-1"), "line 1: .*UTF-8"),
-    ("a.off", "", "starts with the word OFF"),
+    ("a.off", "", "empty"),
+    ("a.off", "4" + OFF, "4OFF is not a format of points in three dimensions"),
     ("a.off", "OFF", "line 1: .*numbers of vertices"),
     ("a.off", OFF.replace("4 2 0", "4000000000000 2 0"), "line 2: the header promises 4000000000000 vertices"),
     ("a.off", OFF.replace("3 0 2 3", "4 0 2 3"), "line 8: the face promises 4"),
     ("a.amat", AMAT[:-100], "line 2: expected 784 pixels"),
     ("a.amat", AMAT.replace("7.0e+00", "0.5"), "line 1: .*not a digit"),
+    ("a.amat", "7 " + "0 " * 784, "line 1: .*label comes last, not first"),
+    ("a.amat", "255 " * 784 + "7", "line 1: .*divide them"),
     ("a.amat", "\n", "no digits"),
 ])
 def test_a_faulty_text_file_gets_its_name_line_and_cause(name, text, message):
@@ -136,6 +142,8 @@ LAYOUTS = {
     "deeper": {f"downloads/more/{name}": content for name, content in SHAPES.items()},
     "zip": {"SHREC.ZIP": zipped(SHAPES | STRAYS)},
     "tar": {"shrec.tar.gz": tarred(SHAPES | STRAYS)},
+    "fetched by wget": {"shrec.tar?download=1": tarred(SHAPES)},
+    "a browser's second copy": {"shrec_16.tar (1).gz": tarred(SHAPES)},
     "tar in zip": {"shrec.zip": zipped({"shrec/shrec.tgz": tarred(SHAPES)})},
     "packed and unpacked": SHAPES | {"shrec.zip": zipped(SHAPES)},
     "each file gzipped": {f"{name}.gz": gzip.compress(content) for name, content in SHAPES.items()},
@@ -193,3 +201,39 @@ def test_an_archive_that_cannot_give_all_its_files_is_refused(tmp_path, name, co
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=f"{name}.*{message}"):
         shapes_in(tmp_path)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_an_image_that_does_not_say_what_white_is_is_refused(dtype):
+    Image = pytest.importorskip("PIL.Image")
+    with pytest.raises(ValueError, match=r"a\.tif does not say which value is white"):
+        read_image("a.tif", saved(Image.fromarray(np.eye(4, dtype=dtype)), "TIFF"))
+
+
+def test_a_file_that_unpacks_beyond_reason_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("sparseref.experiments.files.SMALL", 10**5)
+    (tmp_path / "shrec.obj.gz").write_bytes(gzip.compress(bytes(10**7)))
+    with pytest.raises(ValueError, match=r"shrec\.obj\.gz unpacks to over 1 MB, more than 100 times"):
+        shapes_in(tmp_path)
+
+
+CLA = "PSB 1\n3 3\n\nanimal 0 0\n\nant animal 2\n10\n0\n\nbee 0 1\n2\n"
+FLAT = {f"T{i}.off": str(i).encode() for i in (0, 2, 10)}
+
+
+@pytest.mark.parametrize("habit", HABITS.values(), ids=HABITS)
+def test_shrec_is_read_as_published(tmp_path, habit):
+    (tmp_path / "SHREC11.zip").write_bytes(zipped(FLAT | {"test.cla": habit(CLA).encode()}))
+    shapes, labels, classes = read_shapes(tmp_path)
+    assert [content for _, content in shapes] == [b"0", b"10", b"2"]
+    assert labels.tolist() == [0, 0, 1] and "bee" in classes[1]
+
+
+@pytest.mark.parametrize(("text", "message"), [
+    (CLA[:-2], "ends before"), (CLA.replace("3 3", "3 4"), "promises 3 classes of 4"), (CLA[4:], "starts with PSB"),
+    (CLA.replace("10", "7"), "no file, such as T7"), (CLA.replace("10", "2"), "shape 2 in both"),
+])
+def test_a_faulty_list_of_classes_is_named(tmp_path, text, message):
+    (tmp_path / "shrec.zip").write_bytes(zipped(FLAT | {"test.cla": text.encode()}))
+    with pytest.raises(ValueError, match=f"test.cla.*{message}"):
+        read_shapes(tmp_path)

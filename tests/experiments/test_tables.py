@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial import ConvexHull
 
-from sparseref import MaxResidualClassifier
-from sparseref.experiments import caltech, comparison, reproduce, table1, table4
+from sparseref import MaxResidualClassifier, fast, mrc
+from sparseref.experiments import caltech, comparison, reproduce, table1_printed, table1_protocol, table4
 from sparseref.experiments.comparison import DEGREE_4, Split, compare, grid, unit
 from sparseref.experiments.record import Recorder, find, read_record
 from sparseref.experiments.variations import load_variation
@@ -22,7 +22,7 @@ def digits():
 
 
 def split_of(digits):
-    score = partial(table1.accuracy, digits.test_labels)
+    score = partial(table1_protocol.accuracy, digits.test_labels)
     return Split(DEGREE_4, digits.train, digits.train_labels, digits.test, score, 30)
 
 
@@ -33,12 +33,35 @@ def test_the_tables_mrc_predicts_what_the_estimator_does(digits, monkeypatch):
     assert np.array_equal(comparison.mrc(split_of(digits), 4, "plain", 20, 5, 3, 3), expected)
 
 
-def test_the_approximate_start_meets_the_constraint_and_keeps_nearly_all_the_energy(digits, monkeypatch):
-    monkeypatch.setattr(comparison, "EXACT_SIZE", 0)
-    K = DEGREE_4["plain"](digits.train, digits.train)
-    A = comparison.principal_directions(K, 20)
-    assert_close(A.T @ K @ A, np.eye(20), AGREEMENT)
-    assert np.sum((K @ A) ** 2) > 0.95 * np.linalg.eigvalsh(K)[-20:].sum()
+def test_the_kernels_and_sizes_are_the_paper_s():
+    x, train = np.array([[3.0, 4, 0]]), np.array([[1.0, 0, 0], [0, 2, 0]])
+    assert_close(DEGREE_4["plain"](x, train), [[0.6**4, 0.8**4]])
+    correlations = np.corrcoef([2.5, 3, 0], [[0.5, -1, 0], [-0.5, 1, 0]])[:1, 1:]  # less the training mean
+    assert_close(DEGREE_4["centred"](x, train), ((1 + correlations) / 2) ** 4)
+    assert table1_protocol.PAPERS_SIZES == {"d": 200, "atoms": 500, "T0": 15, "iterations": 80}
+    assert (table1_protocol.N_TRAIN, table1_protocol.N_TEST) == (12_000, 50_000)
+    for m, T0 in zip([5, 10, 15, 20, 25, 30], [3, 4, 5, 7, 8, 9], strict=True):
+        assert caltech.grids(m)["MRC, as printed"][1][0].items() >= {"d": m, "atoms": m, "T0": T0}.items()
+    assert table4.grids(3000)["MRC, paper's sizes"][1][0].items() >= {"d": 400, "atoms": 500, "T0": 10}.items()
+
+
+def test_the_printed_run_is_the_literal_figure_1(digits):
+    sizes = {"d": 8, "atoms": 4, "T0": 2, "iterations": 2}
+    result = table1_printed.followed(split_of(digits), digits, mrc.as_printed(fast), 3, **sizes)
+    K, K_new = ((unit(X) @ unit(digits.train).T) ** 4 for X in (digits.train, digits.test))
+    model = mrc.fit(K, digits.train_labels, *sizes.values(), seed=3, steps=mrc.as_printed())
+    assert_close(result["accuracy"], 100 * np.mean(mrc.predict(model, K_new.T) == digits.test_labels))
+    assert result["living"][-1] == model.X.any(axis=1).sum()
+    assert result["by iteration"][2]["accuracy"] == result["accuracy"]
+
+
+def test_five_folds_hold_out_each_sample_once_and_choose_by_the_mean():
+    parts = comparison.folds(12, 5)
+    assert sorted(np.concatenate([held for _, held in parts])) == list(range(12))
+    assert all(sorted([*train, *held]) == list(range(12)) for train, held in parts)
+    scores = [[9, 5], [0, 5], [0, 5], [0, 5], [9, 5]]
+    splits = [Split({}, None, None, None, lambda i, fold=fold: {"accuracy": fold[i]}, 0) for fold in scores]
+    assert comparison.choose(lambda split, seed, i: i, grid("i", (0,), (1,)), splits) == ({"i": 1}, [3.6, 5])
 
 
 @pytest.mark.parametrize("kernel", DEGREE_4.values())
@@ -71,10 +94,14 @@ def test_a_missing_peer_s_column_says_not_installed(monkeypatch):
     assert find(recorder.finish(), "row", "SVM")["skipped"] == "not installed"
 
 
+def seen(folds):
+    return [samples for fold in folds for samples in (fold.train, fold.test)]
+
+
 def splits_of(module, monkeypatch, *arguments):
     calls = []
     monkeypatch.setattr(module, "compare", lambda *given: calls.append(given))
-    module.fill_row(None, *arguments, seeds=[0, 1])
+    module.fill_row(Recorder("toy", folds=5), *arguments, seeds=[0, 1])
     *_, validation, final, seeds = calls[0]
     return validation, [final(seed) for seed in seeds]
 
@@ -85,10 +112,10 @@ def test_no_caltech_test_image_is_trained_or_tuned_on(monkeypatch):
     assert np.bincount(labels[test]).tolist() == [1, 15, 20]
     used = np.concatenate([pool, test])
     validation, finals = splits_of(caltech, monkeypatch, np.zeros((len(used), len(pool))), labels[used], 10)
-    assert not set(validation.train) & set(validation.test)
+    assert len(validation) == 5 and not any(set(fold.train) & set(fold.test) for fold in validation)
     for final in finals:
         assert np.bincount(final.labels).tolist() == [10, 10, 10]
-        assert not set(used[final.test]) & set(used[np.concatenate([final.train, validation.train, validation.test])])
+        assert not set(used[final.test]) & set(used[np.concatenate([final.train, *seen(validation)])])
     with pytest.raises(ValueError, match="class a has 11 images"):
         caltech.hold_out(labels, ["a", "b", "c"], 11)
 
@@ -96,10 +123,10 @@ def test_no_caltech_test_image_is_trained_or_tuned_on(monkeypatch):
 def test_no_test_shape_is_trained_or_tuned_on(monkeypatch):
     bags = np.broadcast_to(np.arange(40.0)[:, None, None], (40, 4, 1))  # each histogram holds its shape's number
     validation, finals = splits_of(table4, monkeypatch, bags, np.arange(40) % 2, 2)
-    assert not np.intersect1d(validation.train, validation.test).size
+    assert len(validation) == 5 and not any(np.intersect1d(fold.train, fold.test).size for fold in validation)
     for final in finals:
         assert len(np.unique(final.train)) == 6
-        assert not np.intersect1d(final.test, np.vstack([final.train, validation.train, validation.test])).size
+        assert not np.intersect1d(final.test, np.vstack([final.train, *seen(validation)])).size
 
 
 def test_classes_weigh_equally_and_the_majority_decides():
@@ -108,18 +135,18 @@ def test_classes_weigh_equally_and_the_majority_decides():
     assert table4.vote(np.array([1, 1, 0, 1]), votes) == {"accuracy": 75, "histograms": 75}
 
 
-@pytest.mark.parametrize("name", ["table1", "table2", "table3", "table4", "ablations"])
+@pytest.mark.parametrize("name", sorted(reproduce.EXPERIMENTS.keys() - {"lcc", "speed"}))
 def test_without_its_data_an_experiment_says_where_to_get_it(name, tmp_path):
     for data in (None, tmp_path):
         with pytest.raises(FileNotFoundError, match="https://"):
             reproduce.run(name, data, out=tmp_path)
 
 
-def test_table_1_runs_on_the_bundled_digits_and_every_method_beats_chance(tmp_path):
-    record = reproduce.run("table1", quick=True, out=tmp_path)
-    assert read_record(tmp_path / "table1.quick.json") == record
+@pytest.mark.parametrize("name", ["table1", "table1-printed", "table1-pixels", "departures"])
+def test_table_1_runs_on_the_bundled_digits_and_every_method_beats_chance(name, tmp_path):
+    record = reproduce.run(name, quick=True, out=tmp_path)
+    assert read_record(tmp_path / f"{name}.quick.json") == record
     assert min(value for (row, _), value in accuracies(record).items() if row != "rot-back-image") > 20
-    assert np.shape(find(record, "rot", "MRC, printed, linear")["runs"][0]["rows of W"]) == (24, 784)
 
 
 def test_of_the_ablations_only_the_printed_step_breaks_the_constraint(tmp_path):
@@ -140,18 +167,19 @@ def test_the_caltech_tables_tell_stripes_apart_by_their_direction(name, folder, 
             pixels = 120 + 80 * np.sin(ramp + rng.uniform(0, 6)) + rng.uniform(0, 30, ramp.shape)
             Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / folder / label / f"{label[:3]}_{i:04}.jpg")
     scores = accuracies(reproduce.run(name, tmp_path, quick=True, out=tmp_path))
-    del scores["m = 5", "MRC, printed"]  # three atoms in five dimensions explain anything
+    for column in ("MRC, as printed", "MRC, paper's sizes"):  # three atoms in five dimensions explain anything
+        del scores["m = 5", column]
     assert set(scores.values()) == {100}
 
 
-def test_table_4_tells_balls_from_rods(tmp_path):
+def test_table_4_tells_balls_from_rods_in_the_published_layout(tmp_path):
     rng = np.random.default_rng(0)
-    for label, length in {"ball": 1, "rod": 8}.items():
-        (tmp_path / "shrec" / label).mkdir(parents=True)
-        for i in range(11):
-            points = rng.normal(size=(60, 3))
-            points *= [length, 1, 1] / np.linalg.norm(points, axis=1, keepdims=True)
-            lines = [f"v {x} {y} {z}" for x, y, z in points]
-            lines += [f"f {a} {b} {c}" for a, b, c in ConvexHull(points).simplices + 1]
-            (tmp_path / "shrec" / label / f"T{i}.obj").write_text("\n".join(lines))
+    for i in range(22):
+        points = rng.normal(size=(60, 3))
+        points *= [1 + 7 * (i % 2), 1, 1] / np.linalg.norm(points, axis=1, keepdims=True)
+        faces = ConvexHull(points).simplices
+        lines = ["OFF", f"60 {len(faces)} 0", *(f"{x} {y} {z}" for x, y, z in points)]
+        (tmp_path / f"T{i}.off").write_text("\n".join(lines + [f"3 {a} {b} {c}" for a, b, c in faces]))
+    listed = ["PSB 1", "2 22", "", "ball 0 11", *range(0, 22, 2), "", "rod 0 11", *range(1, 22, 2)]
+    (tmp_path / "test.cla").write_text("\n".join(map(str, listed)))
     assert set(accuracies(reproduce.run("table4", tmp_path, quick=True, out=tmp_path)).values()) == {100}

@@ -5,7 +5,7 @@ from hypothesis import given
 
 from lcc_problems import degenerate_problems, problems
 from sparseref import fast, steps
-from sparseref.fast import lcc
+from sparseref.fast import lasso, lcc, supports
 from tolerances import AGREEMENT, assert_close
 
 
@@ -36,6 +36,19 @@ def test_ordinary_samples_never_need_the_literal_solver_and_do_not_depend_on_the
     for block in (16, 512):
         monkeypatch.setattr(lcc, "BLOCK", block)
         assert_close(fast.lcc_code(X, B, lambda_c)[:, ::7], expected, AGREEMENT)
+
+
+def test_large_supports_are_guessed_and_still_exact(monkeypatch):
+    rng, passes = np.random.default_rng(0), []
+    X, B = rng.normal(size=(150, 12)), rng.normal(size=(150, 90))
+    step = lasso.Batch.step
+    monkeypatch.setattr(lasso.Batch, "step", lambda batch: passes.append(step(batch)))
+    S = fast.lcc_code(X, B, 0.01)
+    assert len(passes) < 40 < np.count_nonzero(S, axis=0).min()
+    assert_close(S[:, :2], steps.lcc_code(X[:, :2], B, 0.01), AGREEMENT)
+    monkeypatch.setattr(supports, "ADMM_STEPS", 0)  # a useless guess must not pass
+    monkeypatch.setattr(supports, "CORRECTIONS", 2)
+    assert_close(fast.lcc_code(X, B, 0.01), S, AGREEMENT)
 
 
 def test_atoms_that_a_gram_matrix_cannot_tell_apart_still_get_exact_codes():

@@ -106,7 +106,7 @@ def lcc_state(X, Y, B, **weights):
 def states():
     """Degenerate and real situations: (name, the steps to take from it, their arguments)."""
     rng = np.random.default_rng(0)
-    lcc = list(STEPS)[6:]
+    lcc = list(STEPS)[6:10]
     images, digits = load_digits()
     chosen = rng.permutation(np.concatenate([np.flatnonzero(digits == digit)[:7] for digit in range(10)]))
     pixels = images[chosen].T / np.linalg.norm(images[chosen].T.astype(float), axis=0)

@@ -1,22 +1,20 @@
-"""The oracle's figures in notebooks/README.md. In tests/, run `python -m oracle.measure NAME`."""
+"""The oracle's figures in notebooks/results/README.md. In tests/, run `python -m oracle.measure NAME`."""
 
 import sys
-import time
 import warnings
 from collections import Counter
+from types import SimpleNamespace
 
-import numpy as np
-
+from oracle import scaled
 from oracle.problems import problem, random_case, verdict_on
 from oracle.right import RIGHT
 from oracle.wrong import WRONG
-from sparseref import MaxResidualClassifier, fast, oracle
-from sparseref.experiments.speed import rotated_digits
-from sparseref.oracle import adapters
+from sparseref import fast, oracle
+from sparseref.oracle import adapters, generated
 from sparseref.oracle.contract import STEPS, steps_of
 
 
-def right(seeds=300):
+def right(seeds=60):
     """Every right port, and the fast steps, on seeded cases."""
     counts = Counter()
     for step in STEPS:
@@ -32,7 +30,28 @@ def right(seeds=300):
         print(*key, counts[key])
 
 
-def wrong(seeds=20):
+def sized():
+    """Every right port, and the right twins of the fast ports, on the generated cases."""
+    counts = Counter()
+    for step in STEPS:
+        twins = {(pair.bug, "float64"): {step: pair.make(step, False)} for pair in scaled.PAIRS if pair.step == step}
+        for case in (recipe.case() for recipe in generated.recipes(step)):
+            for (name, precision), port in (RIGHT | twins).items():
+                if step in port:
+                    verdict = verdict_on(case, port[step], precision)
+                    counts[precision, verdict.status] += 1
+                    if not verdict:
+                        print(name, verdict, flush=True)
+        print(step, dict(counts), flush=True)
+
+
+def missed():
+    """How many of the fast ports' bugs the stored vectors alone let pass."""
+    backends = (SimpleNamespace(**{pair.step: pair.make(pair.step, True)}) for pair in scaled.PAIRS)
+    print(sum(oracle.run(backend, quick=True).ok for backend in backends), "of", len(scaled.PAIRS))
+
+
+def wrong(seeds=10):
     """How often a random case shows each mistake, and how often the verdict names it."""
     totals = Counter()
     for port in WRONG:
@@ -44,40 +63,6 @@ def wrong(seeds=20):
         if len(caught) < seeds / 2:
             print(port, len(caught), "of", seeds)
     print(dict(totals))
-
-
-def digits_model(d, n_atoms, max_iter, backend="fast"):
-    return MaxResidualClassifier(d, n_atoms, 15, "poly", degree=4, gamma=1.0, coef0=0.0, max_iter=max_iter,
-                                 backend=backend, verbose=False)
-
-
-def pursuits(n=2000):
-    """Gram-form OMP at T0 = 15 on the training samples of a fitted model, with a verdict for each sample."""
-    X, labels = rotated_digits(n)
-    model = digits_model(100, 50, 2).fit(X, labels)
-    state = {"Z": model.transform(X).T, "labels": labels, "D": model.D_, "atom_labels": model.atom_labels_, "T0": 15}
-    for step, count in (("omp", n), ("mrc_code", n), ("mrc_residuals", n // 10)):
-        inputs = {name: state[name][..., :count] if name in ("Z", "labels") else state[name] for name in STEPS[step][0]}
-        double = RIGHT["Gram-form OMP", "float64"][step](**inputs)
-        single = RIGHT["Gram-form OMP", "float32"][step](**inputs)
-        for precision, outputs in (("float64", double), ("float32", single)):
-            counts, start = Counter(), time.process_time()
-            for j in range(count):
-                one = {name: inputs[name][..., [j]] for name in ("Z", "labels") if name in inputs}
-                counts[oracle.check(step, inputs | one, outputs[:, [j]], precision).status] += 1
-            print(step, precision, dict(counts), f"{1000 * (time.process_time() - start) / count:.1f} ms a sample")
-        print(step, "samples whose two answers differ by 1e-3:", np.sum(np.abs(double - single).max(axis=0) > 1e-3))
-
-
-def watch(n=12000):
-    """Two iterations at the paper's size, alone and then watched."""
-    X, labels = rotated_digits(n)
-    watched = oracle.watch(fast, max_samples=200)
-    for backend in ("fast", watched):
-        start = time.process_time()
-        digits_model(200, 500, 2, backend).fit(X, labels)
-        print(backend, f"{time.process_time() - start:.0f} s of CPU")
-    print(watched.report)
 
 
 def peers(seeds=100):
@@ -94,4 +79,4 @@ def peers(seeds=100):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)
-    {job.__name__: job for job in (right, wrong, pursuits, watch, peers)}[sys.argv[1]](*map(int, sys.argv[2:]))
+    {job.__name__: job for job in (right, sized, missed, wrong, peers)}[sys.argv[1]](*map(int, sys.argv[2:]))

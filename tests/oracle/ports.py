@@ -1,4 +1,4 @@
-"""The ten steps again, sharing no code with the package. They compute in the precision of their arguments.
+"""The steps again, sharing no code with the package. They compute in the precision of their arguments.
 
 Keyword options choose among right algorithms, or plant one mistake. right.py and wrong.py name the combinations.
 """
@@ -51,7 +51,7 @@ def omp(D, Z, T0, solve=by_qr, pick=np.argmax, score=None, stop=None, gram=False
 def mrc_code(Z, labels, D, atom_labels, T0, gamma=lambda C: (C / (C - 1)) ** 0.5, own=0, merged=False, **options):
     C = int(atom_labels.max()) + 1
     X = np.zeros((D.shape[1], Z.shape[1]), D.dtype)
-    for c in range(C):
+    for c in np.unique(labels):
         blocks = [(own if i == c else gamma(C)) * D * (atom_labels == i) for i in range(C)]
         expanded = np.vstack([D, sum(blocks)] if merged else [D, *blocks])
         padded = np.pad(Z[:, labels == c], ((0, len(expanded) - len(Z)), (0, 0)))
@@ -113,6 +113,14 @@ def mrc_transform(K, labels, A, D, atom_labels, X, basis=whitening, choose=lambd
     W = basis(K)
     A = W @ choose(la.eigh(W.T @ scatter(K, labels, B, atom_labels, X, **weights) @ W)[1], A.shape[1])
     return A, A.T @ K @ B
+
+
+def printed_init(K, d):
+    return la.eigh(K)[1][:, :-d - 1:-1]
+
+
+def printed_transform(K, labels, A, D, atom_labels, X, **options):
+    return mrc_transform(K, labels, A, D, atom_labels, X, basis=lambda K: np.eye(len(K), dtype=K.dtype), **options)
 
 
 def active_set(F, z, p):
@@ -182,6 +190,16 @@ def lcc_code(X, B, lambda_c, solver=exact, distances=squared_distances):
 def lcc_supervised_code(X, Y, B, w, lambda_w, lambda_c, solver=exact, distances=squared_distances, with_labels=False):
     Z, F = np.vstack([X, lambda_w**0.5 * Y]), np.vstack([B, lambda_w**0.5 * w.T])
     return lasso(F, Z, lambda_c * (distances(Z, F) if with_labels else distances(X, B)), solver)
+
+
+def l1_code(Z, labels, D, atom_labels, T0, lam, gamma=lambda C: (C / (C - 1)) ** 0.5, solver=exact):
+    C = int(atom_labels.max()) + 1
+    X = np.zeros((D.shape[1], Z.shape[1]), D.dtype)
+    for c in np.unique(labels):
+        expanded = np.vstack([D, *(gamma(C) * D * (atom_labels == i) for i in range(C) if i != c)])
+        padded = np.pad(Z[:, labels == c], ((0, len(expanded) - len(Z)), (0, 0)))
+        X[:, labels == c] = lasso(expanded, padded, np.full_like(X[:, labels == c], lam), solver)
+    return X
 
 
 def lcc_basis(X, Y, S, B, lambda_c, nu, divide=right_divide, magnitude=np.abs, pull=1):

@@ -89,7 +89,11 @@ def problem(step, seed, kind=None, unit=None, **sizes):
     rng = np.random.default_rng([seed, list(STEPS).index(step)])
     kind = kind or KINDS[seed % len(KINDS)]
     drawn = float(rng.choice([1, 1, 1e-6, 1e6]))
-    values = (lcc if "lcc" in step or step == "ridge" else mrc)(rng, step, kind, unit or drawn, **sizes)
+    like = {"printed_init": "mrc_init", "printed_transform": "mrc_transform"}.get(step, step)
+    values = (lcc if "lcc" in step or step == "ridge" else mrc)(rng, like, kind, unit or drawn, **sizes)
+    if step == "l1_code":  # on unit atoms, as in the loop
+        values["D"] = values["D"] / np.maximum(np.linalg.norm(values["D"], axis=0), 1e-300)
+        values["lam"] = rng.uniform(0.2, 0.5) * np.linalg.norm(values["Z"], axis=0).mean()
     return {name: values[name] for name in STEPS[step][0]}
 
 

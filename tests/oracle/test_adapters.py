@@ -1,4 +1,4 @@
-"""The peers solve our problems through their adapters. What they get wrong is in notebooks/README.md."""
+"""The peers solve our problems through their adapters. What they get wrong is in notebooks/results/README.md."""
 
 import numpy as np
 import pytest

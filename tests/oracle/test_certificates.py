@@ -25,7 +25,9 @@ def miss(verdict, words):
 
 @pytest.mark.parametrize("step", STEPS)
 def test_a_verdict_does_not_depend_on_units(step):
-    powers = POWERS | {"X": "lcc" in step, "b": 1, "R": 2}
+    powers = POWERS | {"X": "lcc" in step, "b": 1, "R": 2, "lam": 2}
+    if "printed" in step:  # A has unit columns
+        powers |= {"A": 0, "D": 2}
     inputs = problem(step, 0, "plain", 1.0)
     result = ports.rounded(getattr(ports, step))(**inputs)
     outputs = dict(zip(STEPS[step][1], result if isinstance(result, tuple) else [result], strict=True))
@@ -37,7 +39,7 @@ def test_a_verdict_does_not_depend_on_units(step):
 
     for precision, unit in itertools.product(("float64", "float32"), (2.0**-200, 2.0**200)):  # exact in binary
         expected, verdict = judged(1.0, precision), judged(unit, precision)
-        assert verdict.status == expected.status == ("right" if precision == "float32" else "wrong")
+        assert verdict.status == expected.status == ("right" if precision == "float32" or step == "l1_code" else "wrong")
         assert verdict.worst.ratio == pytest.approx(expected.worst.ratio)
 
 

@@ -183,3 +183,43 @@ def test_an_unreadable_answer_is_not_judged_and_names_the_file_and_the_cause(tmp
 def test_a_case_with_sparse_codes_saves_without_pickle(tmp_path):
     oracle.Case("omp", VECTORS["omp_long_atom"].inputs, {"X": scipy.sparse.csc_array(X)}).save(tmp_path / "case.npz")
     assert oracle.Case.load(tmp_path / "case.npz").check().ok
+
+
+def test_only_the_results_in_an_answer_are_read(tmp_path):
+    (tmp_path / "omp_long_atom.npz").write_bytes(npz(X=X, meta={"gpu": "x"}))
+    with zipfile.ZipFile(tmp_path / "omp_long_atom.npz", "a") as archive:
+        archive.writestr("unused.npy", zipfile.ZipFile(io.BytesIO(npz_that_promises((10**8, 10**8)))).read("X.npy"))
+    assert verdict_in(tmp_path, "omp_long_atom").ok
+
+
+def test_a_real_file_of_matlab_7_3_gets_the_advice_to_save_with_v7(tmp_path):
+    header = b"MATLAB 7.0 MAT-file, Platform: GLNX86, HDF5 schema 0.05 .".ljust(124) + b"\0\2IM"
+    (tmp_path / "omp_long_atom.mat").write_bytes(header.ljust(512, b"\0") + b"\x89HDF\r\n\x1a\n")
+    assert "save('-v7'" in verdict_in(tmp_path, "omp_long_atom").reason
+
+
+@pytest.mark.parametrize("write", [npz, mat])
+@pytest.mark.parametrize("result", ["X", "output_X"])
+@pytest.mark.parametrize("step", ["omp", b"omp", np.frombuffer(b"omp", np.uint8)], ids=["text", "bytes", "array"])
+def test_a_whole_case_of_the_user_s_own_is_graded(tmp_path, write, result, step):
+    inputs = {"step": step, "D": np.diag([10.0, 1]), "Z": [[1.0], [2]], "T0": 1}
+    (tmp_path / "mine.mat").write_bytes(write(**inputs, **{result: X}))
+    (tmp_path / "notes.npz").write_bytes(npz(x=X))
+    report = oracle.grade(tmp_path)
+    assert report.ok and len(report.verdicts) == 1 and "notes.npz" in str(report)
+    (tmp_path / "other.npz").write_bytes(write(**inputs, **{result: np.array([[0.1], [0]])}))
+    assert "other.npz: WRONG" in str(oracle.grade(tmp_path))
+
+
+@pytest.mark.parametrize(("change", "words"), [
+    ({"step": "OMP"}, "its step is 'OMP'"), ({"Z": np.ones((3, 1))}, "samples are columns"), ({}, "must hold output_X"),
+])
+def test_a_faulty_whole_case_is_not_a_pass_and_names_the_cause(tmp_path, change, words):
+    (tmp_path / "mine.npz").write_bytes(npz(**{"step": "omp", "D": np.eye(2), "Z": X, "T0": 1} | change))
+    report = oracle.grade(tmp_path)
+    assert report.status == "unjudged" and words in str(report)
+
+
+def test_a_case_saved_into_a_missing_folder_names_the_user_s_path(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"nowhere.case\.npz"):
+        RIDGE[0].save(tmp_path / "nowhere" / "case.npz")

@@ -16,6 +16,7 @@ from sparseref import fast, oracle, steps
 from sparseref.oracle.contract import STEPS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:oracle")  # of the ports, never of the judge
+EXACT = [step for step in STEPS if step != "l1_code"]  # which promises only what 300 steps of FISTA do
 
 
 def test_there_are_ten_right_ports_and_forty_wrong_ones_that_cover_every_step():
@@ -43,7 +44,7 @@ def test_random_inputs_expose_every_wrong_port_and_name_the_known_mistakes(wrong
     assert any(verdict.status == "wrong" and wrong.named in verdict.mistake for verdict in verdicts)
 
 
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("step", EXACT)
 def test_the_ten_bits_of_TF32_do_not_pass_for_float32(step):
     def ten_bits(value):
         if getattr(value, "dtype", None) != np.float64:
@@ -78,12 +79,12 @@ def test_tol_admits_an_approximate_solver_and_is_reported():
     assert lenient.ok and "tol=0.001" in lenient.reason
 
 
-def test_max_samples_judges_the_first_and_last_and_says_what_it_left():
+def test_max_samples_finds_a_wrong_code_anywhere_and_says_what_it_left():
     inputs = {"D": np.eye(2), "Z": np.ones((2, 50)), "T0": 2}
     verdict = oracle.check("omp", inputs, inputs["Z"], max_samples=5)
     assert verdict.ok and "45 of 50 samples" in verdict.reason
     caught = [j for j in range(50) if not oracle.check("omp", inputs, inputs["Z"] - np.eye(50)[j], max_samples=5)]
-    assert len(caught) == 5 and {0, 49} <= set(caught)
+    assert len(caught) == 50
 
 
 def raises(D, Z, T0):
@@ -119,7 +120,7 @@ def test_a_misbehaving_step_is_a_failure_and_no_crash(function, words):
     assert verdict.status == "wrong" and words in verdict.reason
 
 
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("step", EXACT)
 @pytest.mark.parametrize("factor", [0, 1e-290, 1 + 1e-6, 1e290])
 def test_a_scaled_result_is_wrong_at_any_scale(step, factor):
     inputs = problem(step, 0, "plain", 1.0)

@@ -21,14 +21,14 @@ def test_the_fast_steps_pass_each_vector(case):
 
 
 def test_the_literal_steps_and_the_stored_answers_pass():
-    report = oracle.run(steps)
+    report = oracle.run(steps, quick=True)
     assert report.ok and len(report.verdicts) == len(VECTORS), report
     assert all(case.check() for case in VECTORS.values())
 
 
 @pytest.mark.parametrize(("name", "precision"), RIGHT)
 def test_every_right_port_passes_the_vectors(name, precision):
-    report = oracle.run(SimpleNamespace(**RIGHT[name, precision]), precision)
+    report = oracle.run(SimpleNamespace(**RIGHT[name, precision]), precision, quick=True)
     assert report.ok, report
 
 
@@ -72,7 +72,7 @@ def test_answers_worked_on_paper_pass(name, columns):
 
 
 def test_the_table_counts_each_step_and_a_pass_shows_its_miss_and_tolerance():
-    report = oracle.run(SimpleNamespace(ridge=steps.ridge, mrc_init=lambda K, d: None))
+    report = oracle.run(SimpleNamespace(ridge=steps.ridge, mrc_init=lambda K, d: None), quick=True)
     rows = {line.split()[0]: line.split()[1:] for line in str(report).splitlines()}
     counts = {step: sum(case.step == step for case in VECTORS.values()) for step in STEPS}
     assert rows["ridge"][:3] == [str(counts["ridge"]), "0", "0"] and float(rows["ridge"][3]) < float(rows["ridge"][4])

@@ -246,6 +246,19 @@ WRONG = [
     after("ridge", "b = mean(Y)", lambda out, inputs: (out[0], inputs["Y"].mean(axis=1))),
     after("ridge", "a transposed w", lambda out, inputs: (out[0].T, out[1]), "transposed"),
     single("ridge"),
+
+    Wrong("printed_init", "scaled so that A'KA = I", ports.mrc_init, "call the function mrc_init"),
+    Wrong("printed_init", "the weakest eigenvectors", lambda K, d: la.eigh(K)[1][:, :d]),
+    Wrong("printed_init", "one eigenvector skipped", lambda K, d: skipping(la.eigh(K)[1][:, ::-1], d)),
+
+    Wrong("printed_transform", "the step with A'KA = I", ports.mrc_transform, "call the function mrc_transform"),
+    option("printed_transform", "the largest eigenvalues", choose=lambda V, d: V[:, -d:]),
+    option("printed_transform", "no factor C - 1 in R1", own=lambda C: 1),
+    after("printed_transform", "D left as it was", lambda out, inputs: (out[0], inputs["D"]), "D is returned unchanged"),
+
+    before("l1_code", "lam doubled", "lam doubled", lam=lambda value: 2 * value)._replace(slight=True),
+    option("l1_code", "no penalty on the wrong classes", "no penalty", gamma=lambda C: 0),
+    Wrong("l1_code", "OMP in place of the lasso", lambda lam, **inputs: ports.mrc_code(**inputs)),
 ]
 for step in ("omp", "mrc_code", "mrc_residuals"):
     WRONG += [

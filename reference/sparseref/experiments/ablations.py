@@ -1,4 +1,4 @@
-"""Change one thing in MRC at a time, on 1,000 digits, because the printed A step and the ℓ1 codes are slow.
+"""Change one argument of MRC at a time, on 1,000 digits, because ℓ1 codes are slow. departures.py works at full size.
 
 Each seed trains on digits of its own. The ℓ1 penalty is chosen on yet others, and nothing else is tuned.
 """
@@ -22,7 +22,7 @@ VARIANTS: dict[str, Json] = {
     "random start": {"init": "random"},
     "printed A step, random start": {"transform_step": "printed", "init": "random"},
     "fixed A": {"transform_step": "fixed"},
-    "ℓ1 codes": {"l1_penalty": [0.003, 0.02, 0.1]},
+    "ℓ1 codes": {"l1_penalty": [0.001, 0.01, 0.1]},
     "collaborative test codes": {"test_codes": "collaborative"},
     "linear kernel": {"kernel": "linear"},
 }

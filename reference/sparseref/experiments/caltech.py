@@ -10,7 +10,21 @@ from pathlib import Path
 import numpy as np
 
 from sparseref.arrays import Labels, Matrix
-from sparseref.experiments.comparison import Grids, Split, compare, d_ksvd, grid, ksvd, lc_ksvd, mrc, src, svm
+from sparseref.experiments.comparison import (
+    Grids,
+    Split,
+    compare,
+    crossed,
+    d_ksvd,
+    folds,
+    grid,
+    ksvd,
+    lc_ksvd,
+    mrc,
+    printed_mrc,
+    src,
+    svm,
+)
 from sparseref.experiments.descriptors import IMAGE_SIZE, image_descriptors
 from sparseref.experiments.files import read_classes, read_files
 from sparseref.experiments.readers import IMAGE_FILE, read_image
@@ -33,14 +47,7 @@ def run_256(recorder: Recorder, data: Path | None) -> None:
 
 
 def run(recorder: Recorder, data: Path | None, benchmark: int, sizes: list[int]) -> None:
-    pattern = f"{benchmark}_objectcategories.*{IMAGE_FILE}"
-    found = read_files(data, pattern, f"{benchmark}|caltech")
-    files, labels, classes = read_classes(found, lambda name, content: (name, content))
-    if len(classes) < 2:
-        raise FileNotFoundError(
-            f"Pass --data a folder that holds {benchmark}_ObjectCategories, with a folder for each class, packed or "
-            f"unpacked. It is at {WHERE[benchmark]}."
-        )
+    files, labels, classes = read_images(data, benchmark)
     if recorder.quick:
         sizes, classes = [5], classes[:10]
     pool, test = hold_out(labels, classes, max(sizes))
@@ -51,7 +58,19 @@ def run(recorder: Recorder, data: Path | None, benchmark: int, sizes: list[int])
     images = (read_image(name, content, IMAGE_SIZE) for name, content in (files[i] for i in used))
     K = averaged_kernel([image_descriptors(image) for image in images], len(pool))
     for m in sizes:
-        fill_row(recorder, K, labels[used], m, seeds=[0] if recorder.quick else [0, 1])
+        fill_row(recorder, K, labels[used], m, seeds=[0])
+
+
+def read_images(data: Path | None, benchmark: int) -> tuple[list[tuple[str, bytes]], Labels, list[str]]:
+    """The name and content of each image file, its label, and the names of the classes."""
+    found = read_files(data, f"{benchmark}_objectcategories.*{IMAGE_FILE}", f"{benchmark}|caltech")
+    files, labels, classes = read_classes(found, lambda name, content: (name, content))
+    if len(classes) < 2:
+        raise FileNotFoundError(
+            f"Pass --data a folder that holds {benchmark}_ObjectCategories, with a folder for each class, packed or "
+            f"unpacked. It is at {WHERE[benchmark]}."
+        )
+    return files, labels, classes
 
 
 def hold_out(labels: Labels, classes: list[str], m: int) -> tuple[Labels, Labels]:
@@ -93,7 +112,7 @@ def fill_row(recorder: Recorder, K: Matrix, labels: Labels, m: int, seeds: list[
         return split(train.ravel(), np.arange(K.shape[1], len(K)))
 
     first = np.column_stack([members[:m] for members in pool])
-    validation = split(first[m // 5:].ravel(), first[:m // 5].ravel())
+    validation = [split(first[train].ravel(), first[held].ravel()) for train, held in folds(m, recorder.folds)]
     compare(recorder, f"m = {m}", grids(m), validation, final, seeds)
 
 
@@ -102,16 +121,21 @@ def mean_per_class(labels: Labels, predicted: Labels) -> Json:
 
 
 def grids(m: int) -> Grids:
-    """Three candidates for each method. With m atoms a class each image is an atom, and one iteration is enough."""
+    """The rule: m atoms a class or half as many; the paper's T0 or all atoms; and twice the paper's largest d anywhere.
+
+    D-KSVD and LC-KSVD have the T0 = 30 of their authors, and SRC that, its half and its double.
+    With m atoms a class each image is an atom, and one iteration is enough.
+    """
     T0, half, same = PRINTED_T0[m], (m + 1) // 2, {"kernel": "averaged"}
-    dictionaries = grid("d atoms T0 iterations", (MAX_D, m, m, 1), (400, m, T0, 1), (400, half, half, 3), **same)
-    with_labels = grid("atoms T0 weight", (m, 30, 0.1), (half, 30, 0.1), (half, 30, 1), d=MAX_D, iterations=2, **same)
+    dictionaries = grid("atoms T0 iterations", (m, m, 1), (m, T0, 1), (half, half, 3), d=MAX_D, **same)
+    with_labels = grid("atoms weight", (m, 0.1), (half, 1), T0=30, d=MAX_D, iterations=2, **same)
     return {
-        "SVM": (svm, grid("C one_vs_rest", (10, False), (3, True), (100, True), **same)),
+        "SVM": (svm, crossed(kernel=["averaged"], C=[10, 100], one_vs_rest=[False, True])),
         "SRC": (src, grid("T0", (15,), (30,), (60,), d=MAX_D, **same)),
         "K-SVD": (ksvd, dictionaries),
         "D-KSVD": (d_ksvd, with_labels),
         "LC-KSVD": (lc_ksvd, with_labels),
-        "MRC, printed": (mrc, grid("d atoms T0 iterations", (m, m, T0, 3), **same)),
+        "MRC, as printed": (printed_mrc, grid("d atoms T0 iterations", (m, m, T0, 10), **same)),
+        "MRC, paper's sizes": (mrc, grid("d atoms T0 iterations", (m, m, T0, 3), **same)),
         "MRC, validated": (mrc, dictionaries),
     }

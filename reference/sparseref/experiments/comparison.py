@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 
 from sparseref import fast
 from sparseref.arrays import Labels, Matrix, Vector
+from sparseref.backend import Backend
 from sparseref.baselines.fddl import FDDLClassifier
 from sparseref.baselines.residual import ResidualClassifier
 from sparseref.baselines.src import SRCClassifier
 from sparseref.experiments.record import Json, Recorder
 from sparseref.fast.eigen import dominant_eigenpairs
 from sparseref.fast.kernels import dense_operator, polynomial
-from sparseref.mrc import Steps, fit, predict
+from sparseref.mrc import Steps, as_printed, fit, predict
 from sparseref.solvers.omp import lengths
 
 Rows: TypeAlias = NDArray[Any]
@@ -116,11 +117,18 @@ def centred_degree_4(X: Matrix, train: Matrix) -> Matrix:
 DEGREE_4: dict[str, Kernel] = {"plain": plain_degree_4, "centred": centred_degree_4}  # the paper does not say which
 
 
-def mrc(split: Split, seed: int, kernel: str, d: int, atoms: int, T0: int, iterations: int) -> Labels:
+def mrc(
+    split: Split, seed: int, kernel: str, d: int, atoms: int, T0: int, iterations: int, steps: Backend = fast
+) -> Labels:
     """`mrc.fit` and `mrc.predict` on the fast backend, from the start that the split has already paid for."""
-    steps = split.sharing_the_start(kernel, Steps.of(fast))
+    steps = split.sharing_the_start(kernel, Steps.of(steps))
     model = fit(dense_operator(split.gram(kernel)), split.labels, d, atoms, T0, iterations, seed=seed, steps=steps)
     return split.on_test(kernel, lambda K: predict(model, K.T, steps=fast))
+
+
+def printed_mrc(split: Split, seed: int, **settings: Any) -> Labels:
+    """Figure 1 with none of our departures."""
+    return mrc(split, seed, steps=as_printed(fast), **settings)
 
 
 def svm(split: Split, seed: int, kernel: str, C: float, one_vs_rest: bool = False) -> Labels:

@@ -17,7 +17,7 @@ from sparseref.experiments.table1_printed import N_FOLLOWED, OURS, followed
 from sparseref.experiments.table1_protocol import PAPERS_SIZES, each_variation, final_split, scaled
 from sparseref.mrc.blocks import classes
 
-ITERATIONS = 10
+ITERATIONS = 5
 
 
 def transform_on_separate_codes(

@@ -1,6 +1,7 @@
 """Find data files in folders and archives, without unpacking anything to disk."""
 
 import gzip
+import io
 import lzma
 import os
 import re
@@ -21,17 +22,20 @@ Opener: TypeAlias = Callable[[], Any]  # returns an open binary stream
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError)
+DOWNLOAD_MARKS = r"(\?|%3f|@)[^/]*=[^/]*$| ?\(\d+\)|\.\d$"  # what browsers and wget add: "?download=1", " (1)", ".1"
+EXPANSION, SMALL = 100, 2**26  # unpacked, a file may be so many times the size of its archive, or have so many bytes
 
 
 def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[tuple[str, bytes]]:
     """The path and the content of each file at or under `root` whose path, in lower case, matches `pattern`.
 
     An archive counts as a folder if it is the root or its name matches `archives`; a .gz file counts as its content.
-    Hidden files are passed over. Paths start at the root's own name.
+    Hidden files are passed over, and what a download adds to a name is ignored.
+    Paths start at the root's own name.
     """
 
-    def visit(name: str, open_file: Opener, is_root: bool) -> Iterator[tuple[str, bytes]]:
-        path = PurePosixPath(name.lower())
+    def visit(name: str, open_file: Opener, limit: int, is_root: bool) -> Iterator[tuple[str, bytes]]:
+        path = PurePosixPath(re.sub(DOWNLOAD_MARKS, "", name.lower()))
         if any(part.startswith(".") or part == "__macosx" for part in path.parts[1:]):
             return
         try:
@@ -39,12 +43,13 @@ def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[tuple
                 if is_root or re.search(archives, path.name):
                     for member, open_member in members(open_file, path.suffix):
                         inner = member.replace("\\", "/")  # as some Windows programs write them
-                        yield from visit(str(PurePosixPath(f"{name}/{inner}")), open_member, False)
+                        yield from visit(str(PurePosixPath(f"{name}/{inner}")), open_member, limit, False)
             elif re.search(pattern, str(path).removesuffix(".gz")):
                 with open_file() as stream:
-                    content = stream.read()
-                # Browsers unpack .gz files without renaming them, so the content decides.
-                yield name, gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+                    content = read_at_most(name, stream, limit)
+                if content.startswith(b"\x1f\x8b"):  # browsers unpack .gz files without renaming them
+                    content = read_at_most(name, gzip.GzipFile(fileobj=io.BytesIO(content)), limit)
+                yield name, content
         except DAMAGE as error:
             cause = str(error).partition(":\n")[0]  # tarfile lists every compression that it tried
             raise ValueError(f"{name} is damaged or incomplete ({cause}). Download it again.") from None
@@ -56,7 +61,18 @@ def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[tuple
     root = Path(os.path.abspath(root))
     below = sorted(Path(folder, file) for folder, _, files in os.walk(root, followlinks=True) for file in files)
     for file in below if root.is_dir() else [root]:
-        yield from visit(file.relative_to(root.parent).as_posix(), partial(file.open, "rb"), file == root)
+        limit = max(SMALL, EXPANSION * file.stat().st_size) if file.exists() else SMALL
+        yield from visit(file.relative_to(root.parent).as_posix(), partial(file.open, "rb"), limit, file == root)
+
+
+def read_at_most(name: str, stream: Any, limit: int) -> bytes:
+    content = io.BytesIO()
+    while chunk := stream.read(2**20):
+        content.write(chunk)
+        if content.tell() > limit:
+            raise ValueError(f"{name} unpacks to over {limit / 1e6:,.0f} MB, more than {EXPANSION} times its archive. "
+                             "No data set does that. If it is yours, unpack it first.")
+    return content.getvalue()
 
 
 def members(open_archive: Opener, suffix: str) -> Iterator[tuple[str, Opener]]:
@@ -73,7 +89,8 @@ def members(open_archive: Opener, suffix: str) -> Iterator[tuple[str, Opener]]:
                         yield member.name, partial(tar.extractfile, member)
                 # tarfile takes a cut or broken header for the end, and stops before gzip's checksum.
                 source: Any = tar.fileobj
-                if source.read(-1).strip(b"\0") or source.tell() < tar.offset + tarfile.BLOCKSIZE:
+                rest = any(chunk.strip(b"\0") for chunk in iter(partial(source.read, 2**20), b""))
+                if rest or source.tell() < tar.offset + tarfile.BLOCKSIZE:
                     raise EOFError("its last files are missing")
 
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
@@ -29,8 +30,12 @@ def read_amat(name: str, content: bytes) -> tuple[Matrix, Labels]:
         if len(row) != 785:
             raise ValueError(f"{where}: expected 784 pixels and a label, found {len(row)} numbers.")
         if row[-1] not in range(10):
-            raise ValueError(f"{where}: the last number, {words[-1]}, is not a digit from 0 to 9.")
+            raise ValueError(f"{where}: the last number, {words[-1]}, is not a digit from 0 to 9. The label comes last.")
         rows.append(np.array(row))
+        if np.abs(rows[-1][:-1] - 0.5).max() > 0.501:
+            only_first = np.abs(rows[-1][1:] - 0.5).max() <= 0.501
+            cause = "The label comes last, not first" if only_first else "If they reach 255, divide them by it"
+            raise ValueError(f"{where}: pixels must lie between 0 and 1. {cause}.")
     if not rows:
         raise ValueError(f"{name} holds no digits.")
     table = np.array(rows)
@@ -61,11 +66,16 @@ def read_image(name: str, content: bytes, size: int | None = None) -> Pixels:
         raise ImportError("Reading images needs pillow: pip install pillow") from None
     try:
         image = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
-        if image.mode.startswith("I"):  # 16 bits a pixel, which `convert` would clip
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.mode.startswith(("I", "F")):  # more than 8 bits a pixel, which `convert` would clip
+            wide = np.asarray(image)
+            if image.mode == "F" or wide.min() < 0 or wide.max() > 65535 or 0 < wide.max() < 256:
+                raise TypeError(f"its pixels are {wide.dtype} numbers, from {wide.min():g} to {wide.max():g}")
+            image = Image.fromarray((wide >> 8).astype(np.uint8))
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
     except UnidentifiedImageError:
         raise ValueError(f"{name} is not an image.") from None
+    except TypeError as error:
+        raise ValueError(f"{name} does not say which value is white: {error}. Save it with 8 bits a pixel.") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise ValueError(f"{name} is a damaged image: {error}") from None
     return np.asarray(image if size is None else image.resize((size, size), Image.Resampling.BICUBIC))
@@ -87,7 +97,13 @@ def read_mesh(name: str, content: bytes) -> Mesh:
 
 def parse_obj(name: str, content: bytes) -> tuple[list[list[float]], list[tuple[str, list[int]]]]:
     vertices, faces = [], []
-    for where, (keyword, *words) in lines(name, content):
+    continued = ""
+    for where, words in lines(name, content):
+        text = " ".join([continued, *words])
+        continued = text[:-1] if text.endswith("\\") else ""
+        if text.endswith("\\"):
+            continue
+        keyword, *words = text.split()
         if keyword.lower() == "v":
             vertices.append(point(where, words))
         elif keyword.lower() == "f":
@@ -99,10 +115,12 @@ def parse_obj(name: str, content: bytes) -> tuple[list[list[float]], list[tuple[
 def parse_off(name: str, content: bytes) -> tuple[list[list[float]], list[tuple[str, list[int]]]]:
     body = list(lines(name, content))
     where, words = body.pop(0) if body else (name, [])
-    _, keyword, rest = " ".join(words).upper().partition("OFF")  # also COFF and NOFF, with more columns
-    if not keyword:
-        raise ValueError(f"{where}: an OFF file starts with the word OFF.")
-    words = rest.split()  # the counts follow on this line or on the next
+    if not words:
+        raise ValueError(f"{name} is empty.")
+    prefix, keyword, rest = " ".join(words).partition("OFF" if "OFF" in words[0] else "off")
+    if keyword and not re.fullmatch("(ST)?C?N?", prefix):  # these add columns; 4OFF and nOFF change the coordinates
+        raise ValueError(f"{where}: {prefix}OFF is not a format of points in three dimensions.")
+    words = rest.split() if keyword else words  # the keyword is optional, and the counts may share its line
     if body and not words:
         where, words = body.pop(0)
     counts = integers(where, words)

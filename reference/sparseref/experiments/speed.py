@@ -1,7 +1,8 @@
 """The speed benchmark: the fast form beside its peers, as ratios within one run. It needs only the bundled digits.
 
 Times are wall-clock, and a cell's "seeds" are repeats. OMP_NUM_THREADS gives every library the same threads.
-Memory is the peak of numpy's arrays, by tracemalloc, which is off while anything is timed.
+Memory is the peak of numpy's arrays, by tracemalloc, which is off while anything but a fit's start is timed.
+On more than one thread, only the ratios that threads can change are measured.
 """
 
 import os
@@ -31,10 +32,11 @@ from sparseref.solvers.omp import lengths
 
 Job = Callable[[], Any]
 THREADS = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1)
-T0, JUDGED = 15, 200  # JUDGED: the samples of each answer that the oracle sees
+T0, JUDGED = 15, 200  # JUDGED: the samples of an iteration that the oracle judges in full
 
 
 def seconds(job: Job) -> float:
+    time.sleep(0.2 if THREADS > 1 else 0)  # threads spin for a while after a job, and would hold up the next one
     start = time.perf_counter()
     job()
     return time.perf_counter() - start
@@ -63,19 +65,24 @@ def rotated_digits(n: int) -> tuple[Matrix, Labels]:
 
 
 def race(recorder: Recorder, row: str, step: str, inputs: Json, peers: dict[str, tuple[str, Job]]) -> None:
-    """Our time over each peer's, once the oracle has seen our answer."""
+    """Our time over each peer's, once the oracle has seen our answer; and the oracle's time over ours."""
     ours = partial(getattr(fast, step), **inputs)
-    settings = {"oracle": oracle.check(step, inputs, ours(), max_samples=JUDGED).status}
+    judge = partial(oracle.check, step, inputs, ours())
+    settings = {"oracle": judge().status}
     for name, (module, theirs) in peers.items():
+        if name != "SPAMS" and THREADS > 1:  # the others take one thread whatever they are offered
+            continue
         if find_spec(module.partition(".")[0]) is None:
             recorder.skip(row, f"time / {name}", "not installed")
             continue
         import_module(module)  # not part of its time
-        recorder.cell(row, f"time / {name}", partial(ratio, seconds, ours, theirs), repeats(recorder), settings)
+        recorder.cell(row, f"time / {name}", partial(ratio, seconds, ours, theirs), repeats(recorder, name), settings)
+    recorder.cell(row, "judging / making", partial(ratio, seconds, judge, ours), repeats(recorder))
 
 
-def repeats(recorder: Recorder) -> range:
-    return range(1 if recorder.quick else 3)
+def repeats(recorder: Recorder, peer: str = "") -> range:
+    """More for the close race, and one for the peers that take ten times as long."""
+    return range(1 if recorder.quick else {"": 3, "SPAMS": 5}.get(peer, 1))
 
 
 def pursuit(recorder: Recorder, n_atoms: int, n: int, d: int) -> None:
@@ -112,27 +119,32 @@ def local_codes(recorder: Recorder, lambda_c: float, n_atoms: int, n: int) -> No
 
 def mrc_fit(recorder: Recorder, N: int, d: int, n_atoms: int, n_test: int) -> None:
     X, labels = rotated_digits(N)
-    model = MaxResidualClassifier(d, n_atoms, T0, "poly", degree=4, gamma=1.0, coef0=0.0, max_iter=5, verbose=False)
+    model = MaxResidualClassifier(d, n_atoms, T0, "poly", degree=4, gamma=1.0, coef0=0.0, max_iter=4, verbose=False)
 
     @cache
     def fit() -> Json:
-        """Two iterations under tracemalloc, then three on the clock."""
-        marks, peaks = [], []
+        """The start and one iteration under tracemalloc, which can only slow them; then three more on the clock."""
+        marks, peaks = [time.perf_counter()], []
 
         def callback(_: Any) -> None:
-            if model.n_iter_ == 2:
+            if model.n_iter_ == 1:
                 peaks.append(tracemalloc.get_traced_memory()[1])
                 tracemalloc.stop()
             marks.append(time.perf_counter())
 
         peak_bytes(partial(model.fit, X, labels, callback))
+        first, *later = np.diff(marks)
         K, M = polynomial(X.T, X.T, 4, 1.0, 0.0), np.hstack(2 * [model.A_])
-        return {"iteration": np.diff(marks[1:]), "product": [seconds(lambda: K @ M) for _ in range(3)],
+        return {"start": first - np.mean(later), "iteration": later, "product": [seconds(lambda: K @ M) for _ in later],
                 "peak": peaks[0] / K.nbytes, "oracle": judge_iteration(K, labels, model)}
 
     def iteration(seed: int) -> Json:
         ours, product = fit()["iteration"][seed], fit()["product"][seed]
         return {"ratio": ours / product, "numerator": ours, "denominator": product, "oracle": fit()["oracle"]}
+
+    def start(seed: int) -> Json:
+        ours, one = fit()["start"], np.mean(fit()["iteration"])
+        return {"ratio": ours / one, "numerator": ours, "denominator": one}
 
     def prediction(seed: int) -> Json:
         fit()
@@ -140,8 +152,10 @@ def mrc_fit(recorder: Recorder, N: int, d: int, n_atoms: int, n_test: int) -> No
         return ratio(peak_bytes, partial(model.predict, many), partial(model.predict, many[: n_test // 10]), seed)
 
     recorder.cell("MRC iteration", "time / product", iteration, range(3))
+    recorder.cell("MRC start", "time / iteration", start)
     recorder.cell("MRC fit", "memory / kernel", lambda _: {"ratio": fit()["peak"]})
-    recorder.cell("MRC predict", "memory, 10 x samples", prediction)
+    if THREADS == 1:
+        recorder.cell("MRC predict", "memory, 10 x samples", prediction)
 
 
 def judge_iteration(K: Matrix, labels: Labels, model: MaxResidualClassifier) -> dict[str, str]:
@@ -174,7 +188,7 @@ def growth(recorder: Recorder, n: int) -> None:
 
 
 def run(recorder: Recorder, data: Path | None) -> None:
-    full = {"d": 200, "omp": [(500, 5000), (5000, 5000)], "lcc": (256, 2500), "mrc": (12_000, 200, 500, 50_000),
+    full = {"d": 200, "omp": [(500, 5000), (5000, 5000)], "lcc": (256, 2500), "mrc": (12_000, 200, 500, 20_000),
             "growth": 3000}
     quick = {"d": 60, "omp": [(100, 200)], "lcc": (16, 60), "mrc": (200, 40, 5, 400), "growth": 50}
     sizes: Json = quick if recorder.quick else full
@@ -184,4 +198,5 @@ def run(recorder: Recorder, data: Path | None) -> None:
     for lambda_c in (0.1, 0.01):
         local_codes(recorder, lambda_c, *sizes["lcc"])
     mrc_fit(recorder, *sizes["mrc"])
-    growth(recorder, sizes["growth"])
+    if THREADS == 1:
+        growth(recorder, sizes["growth"])

@@ -10,37 +10,33 @@ from pathlib import Path
 import numpy as np
 
 from sparseref.arrays import Labels, Matrix
-from sparseref.experiments.comparison import DEGREE_4, Grids, Split, compare, fddl, grid, ksvd, mrc, src, svm
+from sparseref.experiments.comparison import DEGREE_4, Grids, Split, compare, crossed, fddl, ksvd, mrc, src, svm
 from sparseref.experiments.descriptors import distance_histograms
-from sparseref.experiments.files import read_classes, read_files
-from sparseref.experiments.readers import MESH_FILE, read_mesh
+from sparseref.experiments.readers import read_mesh
 from sparseref.experiments.record import Json, Recorder
+from sparseref.experiments.shrec import read_shapes
 
-WHERE = "https://www.dropbox.com/s/w16st84r6wc57u7/shrec_16.tar.gz"
 SET_ASIDE = 6
 
 
 def run(recorder: Recorder, data: Path | None) -> None:
     n_train, n_votes = (12, 12) if recorder.quick else (80, 120)  # histograms a shape; the paper has 1,000 of each
 
-    def describe(name: str, content: bytes) -> Matrix:
-        mesh = read_mesh(name, content)
-        try:
-            return distance_histograms(mesh, n_votes, np.random.default_rng(0))
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
-
     recorder.say("Describing the shapes ...")
-    bags, labels, classes = read_classes(read_files(data, f"shrec.*{MESH_FILE}", "shrec"), describe)
-    if len(classes) < 2:
-        raise FileNotFoundError(
-            "Pass --data a folder that holds SHREC'11, packed or unpacked, under a name with 'shrec' in it: OBJ or OFF "
-            f"files in a folder for each class. A simplified copy is at {WHERE}."
-        )
+    shapes, labels, classes = read_shapes(data)
     if np.bincount(labels).min() < SET_ASIDE + 4:
         raise ValueError(f"The class {classes[np.bincount(labels).argmin()]} has fewer than {SET_ASIDE + 4} shapes.")
+    bags = [bag_of(name, content, n_votes) for name, content in shapes]
     recorder.begin(shapes=len(bags), classes=len(classes), training_histograms=n_train, votes=n_votes)
-    fill_row(recorder, np.array(bags), labels, n_train, seeds=[0] if recorder.quick else [0, 1, 2])
+    fill_row(recorder, np.array(bags), labels, n_train, seeds=[0] if recorder.quick else [0, 1])
+
+
+def bag_of(name: str, content: bytes, n_histograms: int) -> Matrix:
+    mesh = read_mesh(name, content)
+    try:
+        return distance_histograms(mesh, n_histograms, np.random.default_rng(0))
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
 
 
 def fill_row(recorder: Recorder, bags: Matrix, labels: Labels, n_train: int, seeds: list[int]) -> None:
@@ -60,8 +56,10 @@ def fill_row(recorder: Recorder, bags: Matrix, labels: Labels, n_train: int, see
         return split(train, bags[test], labels[test])
 
     # Ninety shapes are too few to rank settings, so in validation each histogram counts as a shape of its own.
-    judged, n_judged = aside[:, 3:].ravel(), min(30, bags.shape[1])
-    validation = split(aside[:, :3].ravel(), bags[judged, :n_judged], np.repeat(labels[judged], n_judged))
+    validation, n_judged = [], min(30, bags.shape[1])
+    for fold in range(recorder.folds):  # the shapes take turns
+        trained, judged = (half.ravel() for half in np.hsplit(np.roll(aside, fold, axis=1), 2))
+        validation.append(split(trained, bags[judged, :n_judged], np.repeat(labels[judged], n_judged)))
     compare(recorder, "SHREC'11", grids(3 * n_train), validation, final, seeds)
 
 
@@ -73,16 +71,17 @@ def vote(labels: Labels, predicted: Labels) -> Json:
 
 
 def grids(n: int) -> Grids:
-    """Three candidates for each method, for n histograms a class. The paper has an atom for every six."""
-    same = {"kernel": "centred"}
-    dictionaries = grid("atoms T0", (n // 4, 5), (n // 2, 2), (n // 2, 4), d=200, iterations=3, **same)
+    """For n histograms a class. The paper has an atom for every six, and T0 = 10.
+
+    The rule: the paper's K_c and three times it, its T0 and a third of it, and half its d, as we have fewer samples.
+    """
+    same = {"kernel": ["centred"], "d": [200]}
+    dictionaries = crossed(atoms=[n // 6, n // 2], T0=[3, 10], iterations=[3], **same)
     return {
-        "SVM": (svm, grid("C one_vs_rest", (100, False), (1000, False), (100, True), **same)),
-        "SRC": (src, grid("T0", (3,), (6,), (12,), d=200, **same)),
+        "SVM": (svm, crossed(kernel=["centred"], C=[100, 1000], one_vs_rest=[False, True])),
+        "SRC": (src, crossed(T0=[3, 10], **same)),
         "K-SVD": (ksvd, dictionaries),
-        "FDDL": (fddl, grid(
-            "atoms l1", (n // 6, 0.02), (n // 6, 0.1), (n // 4, 0.05), d=200, codes="separate", iterations=4, **same
-        )),
-        "MRC, printed": (mrc, grid("d atoms T0", (400, n // 6, 10), iterations=3, **same)),
+        "FDDL": (fddl, crossed(atoms=[n // 6], l1=[0.01, 0.1], codes=["separate"], iterations=[4], **same)),
+        "MRC, paper's sizes": (mrc, crossed(kernel=["centred"], d=[400], atoms=[n // 6], T0=[10], iterations=[3])),
         "MRC, validated": (mrc, dictionaries),
     }

@@ -1,0 +1,170 @@
+"""Everyday tables: few distinct rows, missing values, sentinels, and arguments changed after the fit."""
+
+import json
+import os
+import re
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from mrc_problems import blobs
+from sparseref import MaxResidualClassifier, SupervisedLCCClassifier, SupervisedLCCRegressor, load, memory
+from sparseref.fast import lcc as fast_lcc
+from tolerances import AGREEMENT, assert_close
+
+X, y = blobs()
+MODELS = [MaxResidualClassifier, SupervisedLCCClassifier, SupervisedLCCRegressor]
+each_model = pytest.mark.parametrize("Model", MODELS)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("table", [
+    lambda level: (np.eye(8)[level % 8], level % 2), lambda level: (level[:, None] % 5, level % 5 > 2),
+    lambda level: ((level[:, None] >> np.arange(4)) & 1, level % 4 == 3),
+    lambda level: (np.column_stack([level % 5, level // 5 % 5]), level % 5 + level // 5 % 5 > 4),
+], ids=["one-hot", "a rating", "binary", "two ratings"])
+def test_on_few_distinct_rows_with_noisy_labels_the_defaults_find_the_true_rule(table):
+    rng = np.random.default_rng(0)
+    rows, truth = table(rng.integers(400, size=600))
+    model = MaxResidualClassifier().fit(rows, (truth > 0) ^ (rng.random(600) < 0.1))
+    assert model.score(rows, truth > 0) == 1
+
+
+def test_residuals_that_tie_or_vanish_get_a_warning():
+    rng = np.random.default_rng(0)
+    level = rng.integers(8, size=600)
+    with pytest.warns(UserWarning, match="cannot be told apart"):
+        MaxResidualClassifier(n_atoms=33).fit(np.eye(8)[level], (level % 2 > 0) ^ (rng.random(600) < 0.1))
+    labels = np.arange(150) % 3
+    with pytest.warns(UserWarning, match="cannot be told apart"):
+        MaxResidualClassifier(kernel="linear", l1_penalty=0.01).fit(rng.normal(size=(150, 6)) + 3 * np.eye(6)[labels], labels)
+
+
+def test_the_default_dimension_is_capped():
+    assert MaxResidualClassifier(max_iter=1).fit(*blobs(C=110, size=4, n=30)).n_components_ == 300
+
+
+def spoilt(column, value):
+    column = column.copy()
+    column[4] = value
+    return column
+
+
+FRAME = pd.DataFrame(X, columns=list("abcdefgh"))
+DAYS = np.datetime64("2020-01-01") + np.arange(len(X))
+
+
+@each_model
+@pytest.mark.parametrize("table", [
+    FRAME.assign(c=spoilt(FRAME["c"].astype("Float64"), pd.NA)), FRAME.assign(c=spoilt(FRAME["c"].astype(object), None)),
+    FRAME.assign(c=spoilt(DAYS, np.datetime64("NaT"))), FRAME.assign(c=spoilt(FRAME["c"].astype(object), "n/a")),
+    FRAME.assign(c=spoilt(pd.Series(y).astype("category"), np.nan)),
+    pl.DataFrame(X, schema=list("abcdefgh")).with_columns(c=pl.Series(spoilt(X[:, 2].tolist(), None))),
+], ids=["NA", "None", "NaT", "text", "category", "polars"])
+def test_a_missing_value_or_text_in_a_frame_is_named_by_row_and_column(Model, table):
+    with pytest.raises(ValueError, match="row 4, column 'c'"):
+        Model().fit(table, y)
+
+
+@each_model
+@pytest.mark.parametrize("targets", [
+    spoilt(DAYS - DAYS[0], np.timedelta64("NaT")), spoilt(DAYS, np.datetime64("NaT")), spoilt(y.tolist(), None),
+    spoilt(pd.Series(y, dtype="Int64"), pd.NA), spoilt(pd.Series(y, dtype="string"), pd.NA),
+    spoilt(y.astype(str).tolist(), np.nan), np.ma.masked_array(y, np.arange(len(y)) == 4),
+], ids=["timedelta", "date", "None", "NA", "string", "NaN in text", "masked"])
+def test_a_missing_target_is_named_by_its_row(Model, targets):
+    with pytest.raises(ValueError, match=r"y .*row 4"):
+        Model().fit(X, targets)
+
+
+@pytest.mark.parametrize("Model", MODELS[:2])
+def test_labels_of_another_type_than_in_fit_are_refused(Model):
+    for fitted, scored in [(y, y.astype(str)), (y.astype(str), y), (y.astype(str), y.astype(bytes))]:
+        with pytest.raises(ValueError, match="type that fit saw"):
+            Model(max_iter=1).fit(X, fitted).score(X, scored)
+    assert Model(max_iter=1).fit(X, y).score(X, y.astype(float)) > 0.9
+
+
+@each_model
+@pytest.mark.parametrize(("rows", "value"), [([7], 999), ([7], 1e9), (slice(7, None, 10), -999)])
+def test_a_sentinel_is_named_and_neither_slows_nor_spoils_the_fit(Model, rows, value, monkeypatch):
+    slow, solve = [], fast_lcc.weighted_lasso
+    monkeypatch.setattr(fast_lcc, "weighted_lasso", lambda *problem: slow.append(1) or solve(*problem))
+    clean = np.random.default_rng(0).normal(size=(500, 4))
+    dirty, targets = clean.copy(), clean[:, 0] > 0
+    dirty[rows, 2] = value
+    with pytest.warns(UserWarning, match=r"far from the rest, most of all row \d*7, with .* in column 2"):
+        model = Model(max_iter=3).fit(dirty, targets)
+    assert len(slow) < 0.02 * 4 * 500
+    assert model.score(clean, targets) > Model(max_iter=3).fit(clean, targets).score(clean, targets) - 0.05
+
+
+@pytest.mark.parametrize(("Model", "changes"), [
+    (MaxResidualClassifier, {"kernel": "poly", "degree": 2, "test_codes": "collaborative", "l1_penalty": 1}),
+    (SupervisedLCCRegressor, {"lambda_c": 5, "constant": 0, "loss": "absolute", "head": "loss"}),
+])
+def test_arguments_changed_after_a_fit_change_nothing_until_the_next_one(Model, changes, tmp_path):
+    model = Model(max_iter=2).fit(X, y)
+    outputs = "residuals" if Model is MaxResidualClassifier else "predict"
+    before = getattr(model, outputs)(X), model.transform(X)
+    model.set_params(**changes).save(tmp_path / "model")
+    for each in (model, load(tmp_path / "model")):
+        np.testing.assert_equal((getattr(each, outputs)(X), each.transform(X)), before)
+    assert model.get_params().items() >= changes.items()
+
+
+def test_a_centred_float32_kernel_is_accepted_with_its_true_rank():
+    points = (X[:, :4] + 8).astype(np.float32)
+    K = points @ points.T
+    K = K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean()
+    assert MaxResidualClassifier(kernel="precomputed", max_iter=1).fit(K, y).n_components_ == 4
+
+
+def test_the_memory_limit_heeds_ulimit_and_ignores_a_system_that_does_not_know(monkeypatch):
+    resource = pytest.importorskip("resource")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "sysconf", lambda name: -1)
+        assert memory.memory_limit() > 1e8
+    monkeypatch.setattr(resource, "getrlimit", lambda which: (memory.address_space_in_use() + 10**9, -1))
+    with pytest.raises(MemoryError, match=r"needs 3\.\d GB, and 1\.0 GB .* kernel='linear'"):
+        MaxResidualClassifier().fit(np.zeros((20_000, 1)), np.arange(20_000) % 2)
+    with pytest.raises(MemoryError, match=r"60,000 distinct labels .* SupervisedLCCRegressor"):
+        SupervisedLCCClassifier().fit(np.zeros((60_000, 1)), np.arange(60_000))
+
+
+def test_a_sound_file_is_not_called_damaged_when_memory_runs_out(tmp_path, monkeypatch):
+    def exhausted(*arguments, **options):
+        raise MemoryError
+
+    MaxResidualClassifier(max_iter=1).fit(X, y).save(tmp_path / "model")
+    monkeypatch.setattr(np.lib.npyio.NpzFile, "__getitem__", exhausted)
+    with pytest.raises(MemoryError, match="memory ran out while reading"):
+        load(tmp_path / "model")
+
+
+@each_model
+def test_a_model_whose_arrays_do_not_fit_together_is_refused(Model, tmp_path):
+    Model(max_iter=1).fit(X, y).save(tmp_path / "model.npz")
+    arrays = dict(np.load(tmp_path / "model.npz"))
+    header = json.loads(arrays["header"].item())
+    for name in {name for name in arrays if name.endswith("_")} - {"_seen_"}:
+        without = json.dumps(header | {"learned": {k: v for k, v in header["learned"].items() if k != name}})
+        for change in ({name: arrays[name][:-1]}, {"header": without}):
+            np.savez(tmp_path / "cut.npz", **arrays | change)
+            with pytest.raises(ValueError, match=r"cut\.npz .* damaged"):
+                load(tmp_path / "cut.npz")
+
+
+def test_a_model_saved_onto_a_folder_names_the_user_s_path(tmp_path):
+    with pytest.raises(OSError, match=re.escape(f"{tmp_path}'")):
+        MaxResidualClassifier(max_iter=1).fit(X, y).save(tmp_path)
+
+
+@each_model
+def test_a_polars_frame_goes_in_and_comes_out(Model):
+    frame = pl.DataFrame(X, schema=list("abcdefgh"))
+    model = Model(max_iter=1).set_output(transform="polars").fit(frame, pl.Series(y))
+    assert isinstance(model.transform(frame), pl.DataFrame)
+    assert_close(model.transform(frame).to_numpy(), Model(max_iter=1).fit_transform(X, y), AGREEMENT)

@@ -1,0 +1,24 @@
+import numpy as np
+import pytest
+
+from sparseref.fast.eigen import dominant_eigenpairs
+from sparseref.fast.kernels import KernelOperator
+from tolerances import AGREEMENT, assert_close
+
+DECAYING = 1 / np.arange(1, 601) ** 2
+
+
+@pytest.mark.parametrize("spectrum", [
+    DECAYING, np.maximum(DECAYING, 0.01 * (np.arange(600) < 60)), DECAYING * (np.arange(600) < 50), 1 + DECAYING,
+], ids=["decaying", "more copies than a narrow block", "low rank", "flat"])
+def test_the_search_in_narrow_blocks_misses_no_eigenvalue(spectrum):
+    lam, V = dominant_eigenpairs(np.diag(spectrum), 70)
+    assert_close(lam, spectrum[:70][spectrum[:70] > 0], AGREEMENT)
+    assert_close(spectrum[:, None] * V, V * lam, AGREEMENT)
+    assert_close(V.T @ V, np.eye(len(lam)), AGREEMENT)
+
+
+def test_a_decaying_spectrum_takes_fewer_than_five_columns_for_each_eigenvector():
+    widths = []
+    dominant_eigenpairs(KernelOperator(600, lambda M: widths.append(M.shape[1]) or DECAYING[:, None] * M), 70)
+    assert sum(widths) < 5 * 70

@@ -1,0 +1,100 @@
+"""Losses with a kink, and the head that minimises any loss."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize, minimize_scalar
+
+from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor, load
+from sparseref.lcc import Loss
+from sparseref.lcc.loss import ABSOLUTE, HINGE, LOGISTIC, MU, SQUARED
+from sparseref.lcc.risk import loss_head
+from tolerances import AGREEMENT, ROUNDING, assert_close
+
+RNG = np.random.default_rng(0)
+S = RNG.normal(size=(4, 60)) + 1
+Y = np.sign(S[:2] - 1 + RNG.normal(size=(2, 60)))
+FORMULAS = {"hinge": lambda f, y: max(0, 1 - y * f), "absolute": lambda f, y: abs(f - y)}
+HUBER = Loss(
+    value=lambda F, Y: float(np.sum(np.where(abs(F - Y) < 0.3, (F - Y) ** 2, 0.6 * abs(F - Y) - 0.09))),
+    targets=lambda F, Y: F - np.clip(F - Y, -0.3, 0.3), curvature=1,
+)
+STOPPED = 1e-4  # the head stops at a relative change of 1e-7 a round, and takes up to thousands of rounds
+
+
+@pytest.mark.parametrize(("name", "loss"), [("hinge", HINGE), ("absolute", ABSOLUTE)])
+@pytest.mark.parametrize("f", [-3, -1.1, -0.9, 0, 0.8, 1, 1.2])
+@pytest.mark.parametrize("y", [-1, 1])
+def test_the_envelope_is_moreau_s_and_lies_within_half_mu_below_the_loss(name, loss, f, y):
+    F, Y, kinked = np.array([[f]], float), np.array([[y]], float), FORMULAS[name]
+    least = minimize_scalar(lambda p: kinked(p, y) + (p - f) ** 2 / (2 * MU), bracket=(-5, 5), tol=1e-12)
+    assert_close(loss.value(F, Y), least.fun, AGREEMENT, scale=1)
+    assert 0 <= kinked(f, y) - loss.value(F, Y) <= MU / 2 + ROUNDING
+    T = loss.targets(F, Y)
+    for G in np.linspace(-4, 4, 33).reshape(-1, 1, 1):
+        assert loss.value(G, Y) - loss.value(F, Y) <= loss.curvature * ((G - T) ** 2 - (F - T) ** 2).item() + ROUNDING
+
+
+def cost(loss, w, b, lambda_r):
+    return (loss.kinked or loss.value)(w.T @ S + b[:, None], Y) + lambda_r * np.sum(w**2)
+
+
+@pytest.mark.parametrize("loss", [SQUARED, LOGISTIC, HUBER], ids=["squared", "logistic", "own"])
+def test_a_smooth_head_is_the_minimum_that_bfgs_finds(loss):
+    least = minimize(lambda v: cost(loss, v[:8].reshape(4, 2), v[8:], 0.7), np.zeros(10), tol=1e-10).x
+    assert_close(np.append(*loss_head(S, Y, 0.7, loss=loss)), least, STOPPED)
+
+
+def test_the_absolute_head_is_the_minimum_of_a_quadratic_program():
+    y = S[0] + RNG.standard_cauchy(60)
+    bounds = [{"type": "ineq", "fun": lambda v, sign=sign: v[5:] - sign * (v[:4] @ S + v[4] - y)} for sign in (1, -1)]
+    start = np.append(np.zeros(5), np.abs(y))
+    least = minimize(lambda v: v[5:].sum() + 0.7 * v[:4] @ v[:4], start, constraints=bounds, tol=1e-10).fun
+    w, b = loss_head(S, y[None], 0.7, loss=ABSOLUTE)
+    assert_close(np.abs(w.T @ S + b - y).sum() + 0.7 * np.sum(w**2), least, STOPPED)
+
+
+def test_the_hinge_head_is_scikit_learn_s_support_vector_machine():
+    SVC = pytest.importorskip("sklearn.svm").SVC
+    peers = [SVC(kernel="linear", C=1 / 1.4, tol=1e-9).fit(S.T, y) for y in Y]
+    least = cost(HINGE, np.vstack([peer.coef_ for peer in peers]).T, np.hstack([peer.intercept_ for peer in peers]), 0.7)
+    assert_close(cost(HINGE, *loss_head(S, Y, 0.7, loss=HINGE), 0.7), least, STOPPED)
+
+
+@pytest.mark.parametrize(("Model", "loss"), [
+    (SupervisedLCCClassifier, "hinge"), (SupervisedLCCRegressor, "absolute"), (SupervisedLCCRegressor, HUBER),
+], ids=["hinge", "absolute", "own"])
+def test_the_loop_lowers_the_objective_and_the_model_is_saved(Model, loss, tmp_path):
+    model = Model(5, max_iter=6, loss=loss, head="loss").fit(S.T, Y[0])
+    assert np.diff(model.history_["objective"]).max() < 0
+    model.save(tmp_path / "model")
+    if loss is HUBER:
+        with pytest.raises(ValueError, match=r"load\(path, loss=\.\.\.\)"):
+            load(tmp_path / "model")
+    twin = load(tmp_path / "model", loss=loss) if loss is HUBER else pickle.loads(pickle.dumps(load(tmp_path / "model")))
+    assert np.array_equal(twin.predict(S.T), model.predict(S.T))
+
+
+def test_the_estimator_s_head_minimises_its_loss_on_the_codes():
+    model = SupervisedLCCClassifier(5, max_iter=2, loss="logistic", head="loss", lambda_r=0.3).fit(S.T, Y[0])
+    slopes = Y[0] / (1 + np.exp(Y[0] * model.decision_function(S.T)))
+    assert_close(np.append(model.transform(S.T).T @ slopes, slopes.sum()), np.append(0.6 * model.w_, 0), STOPPED)
+
+
+def test_the_absolute_loss_shrugs_off_outliers_in_any_units():
+    X = RNG.uniform(-1, 1, (300, 2))
+    y = 500 + 30 * X[:, 0]
+    spoilt = y + 600 * (np.arange(300) % 20 == 0)
+    squared, absolute = (np.abs(SupervisedLCCRegressor(8, max_iter=4, loss=loss, head="loss").fit(X, spoilt).predict(X) - y)
+                         for loss in ("squared", "absolute"))
+    assert absolute.mean() < squared.mean() / 4
+
+
+def test_a_faulty_loss_is_named():
+    for loss in (HUBER._replace(curvature=0), HUBER._replace(targets=lambda F, Y: 0), "hinge", abs):
+        with pytest.raises(ValueError, match="loss"):
+            SupervisedLCCRegressor(loss=loss).fit(S.T, Y[0])
+    with pytest.warns(UserWarning, match="objective rose"):
+        too_flat = SQUARED._replace(targets=lambda F, Y: F - 5 * (F - Y), curvature=0.2)
+        SupervisedLCCRegressor(5, max_iter=4, loss=too_flat).fit(S.T, Y[0])

@@ -1,0 +1,185 @@
+"""Ports as fast code is written: tiled, batched, buffered and cached. Each has a bug, and a right twin."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from oracle import ports
+from sparseref import fast
+from sparseref.arrays import dense
+from sparseref.oracle.contract import STEPS
+
+
+class Pair(NamedTuple):
+    step: str
+    bug: str
+    make: Callable  # (step, buggy) -> a new port, with no state from earlier tests
+
+    def __str__(self):
+        return f"{self.step}: {self.bug}"
+
+
+def inner(step):
+    """The arithmetic, which is right. It is the wrapping that these ports get wrong."""
+    def call(**inputs):
+        result = getattr(fast, step, getattr(ports, step))(**inputs)
+        return result if isinstance(result, tuple) else dense(result)
+    return call
+
+
+def part(step, inputs, letters, index):
+    """The inputs, cut along the axes with these letters."""
+    shapes = STEPS[step][0]
+    return {name: value[tuple(index if letter in letters else slice(None) for letter in shapes[name])]
+            if shapes[name] else value for name, value in inputs.items()}
+
+
+def count(step, inputs, letters):
+    return next(inputs[name].shape[axis] for name, shape in STEPS[step][0].items()
+                for axis, letter in enumerate(shape) if letter in letters)
+
+
+def batched(step, buggy, size, fault):
+    def port(**inputs):
+        N = count(step, inputs, "Nn")
+        starts = range(0, N, size)
+        blocks = [inner(step)(**part(step, inputs, "Nn", slice(start, start + size))) for start in starts]
+        if buggy and len(blocks) > 1:
+            blocks = fault(blocks)
+        return np.hstack(blocks)
+    return port
+
+
+def last_lost(blocks):
+    return blocks if blocks[-1].shape == blocks[0].shape else [*blocks[:-1], 0 * blocks[-1]]
+
+
+def offset_forgotten(blocks):
+    return [blocks[0][:, : block.shape[1]] for block in blocks]
+
+
+def not_cleared(blocks):
+    return [blocks[0], *(np.where(block == 0, blocks[0][:, : block.shape[1]], block) for block in blocks[1:])]
+
+
+def truncated(step, buggy, name, axis, kept):
+    """Only the first `kept(size)` entries of one argument along one axis take part; the rest count as zero."""
+    def port(**inputs):
+        value = inputs[name].copy()
+        if buggy:
+            np.moveaxis(value, axis, 0)[kept(value.shape[axis]):] = 0
+        return inner(step)(**inputs | {name: value})
+    return port
+
+
+def whole_tiles(width, least):
+    """Below `least` a plain loop does the work, as in a library that keeps its kernel for large inputs."""
+    return lambda size: size if size < least else size // width * width
+
+
+def narrow_index(step, buggy, limit):
+    def port(**inputs):
+        X = inner(step)(**inputs)
+        wrapped = np.zeros_like(X)
+        np.add.at(wrapped, np.arange(len(X)) % (limit if buggy else 2**31), X)
+        return wrapped
+    return port
+
+
+def narrow_labels(step, buggy):
+    def port(**inputs):
+        labels = {name: inputs[name].astype(np.uint8 if buggy else np.int32).astype(int)
+                  for name in ("labels", "atom_labels") if name in inputs}
+        return inner(step)(**inputs | labels)
+    return port
+
+
+def few_picks(step, buggy):
+    return lambda T0, **inputs: inner(step)(T0=min(T0, 64) if buggy else T0, **inputs)
+
+
+def raw_memory(step, buggy, layout):
+    """It takes the array's memory for that of a row-major one."""
+    def read(value):
+        if not buggy or not isinstance(value, np.ndarray) or value.flags.c_contiguous:
+            return value
+        if layout == "fortran":
+            return value.ravel("K").reshape(value.shape) if value.flags.f_contiguous else value
+        return value if value.flags.f_contiguous else value.base.ravel()[: value.size].reshape(value.shape)
+    return lambda **inputs: inner(step)(**{name: read(value) for name, value in inputs.items()})
+
+
+def cached(step, buggy, name, key):
+    """It keeps a copy of one argument, as on a device, under a key that may not notice a change."""
+    copies = {}
+
+    def port(**inputs):
+        value = inputs[name]
+        found = (key(value), *(np.shape(each) for each in inputs.values())) if buggy else (value.shape, value.tobytes())
+        return inner(step)(**inputs | {name: copies.setdefault(found, (value.copy(), value))[0]})
+    return port
+
+
+def reused_output(step, buggy):
+    buffers = {}
+
+    def port(**inputs):
+        result = inner(step)(**inputs)
+        buffer = buffers.setdefault(result.shape, np.empty(result.shape))
+        buffer[...] = result
+        return buffer if buggy else buffer.copy()
+    return port
+
+
+def classes_present(step, buggy):
+    """It numbers the classes by the labels that occur."""
+    def port(labels, **inputs):
+        return inner(step)(labels=np.unique(labels, return_inverse=True)[1] if buggy else labels, **inputs)
+    return port
+
+
+def sorted_by_class(step, buggy):
+    """Large inputs are sorted by class, and put back with the sorting permutation in place of its inverse."""
+    def port(**inputs):
+        order = np.argsort(inputs["labels"], kind="stable")
+        X = inner(step)(**part(step, inputs, "N", order))
+        return X[:, order if buggy and len(order) > 1024 else np.argsort(order)]
+    return port
+
+
+def pairs(bug, steps, make, **options):
+    return [Pair(step, bug, partial(make, **options)) for step in steps.split()]
+
+
+PAIRS = [
+    *pairs("the last batch of 4096 is lost", "omp mrc_code mrc_residuals lcc_code lcc_supervised_code l1_code", batched,
+           size=4096, fault=last_lost),
+    *pairs("every batch of 8192 reads the first", "omp lcc_code", batched, size=8192, fault=offset_forgotten),
+    *pairs("a batch's buffer is not cleared", "omp mrc_code", batched, size=1024, fault=not_cleared),
+    *pairs("a sum stops at the last whole batch", "mrc_dictionary mrc_transform printed_transform", truncated,
+           name="X", axis=1, kept=whole_tiles(1024, 1024)),
+    *pairs("a sum stops at the last whole batch", "lcc_basis ridge", truncated, name="S", axis=1,
+           kept=whole_tiles(4096, 4096)),
+    *pairs("dimensions beyond a vector's width are lost", "omp mrc_code mrc_residuals mrc_dictionary", truncated,
+           name="Z", axis=0, kept=whole_tiles(8, 256)),
+    *pairs("room for 1024 dimensions", "lcc_code lcc_basis", truncated, name="X", axis=0, kept=lambda size: 1024),
+    *pairs("room for 4096 atoms", "omp mrc_code mrc_residuals", truncated, name="D", axis=1, kept=lambda size: 4096),
+    *pairs("room for 1024 atoms", "lcc_code", truncated, name="B", axis=1, kept=lambda size: 1024),
+    *pairs("room for 256 targets", "lcc_supervised_code lcc_basis ridge", truncated, name="Y", axis=0,
+           kept=lambda size: 256),
+    *pairs("the kernel's last tile is lost", "mrc_init printed_init", truncated, name="K", axis=0,
+           kept=whole_tiles(16, 1024)),
+    *pairs("an index of ten bits", "omp mrc_code lcc_code", narrow_index, limit=1024),
+    *pairs("labels of one byte", "mrc_code mrc_dictionary mrc_transform mrc_residuals", narrow_labels),
+    *pairs("room for 64 picks", "omp mrc_code mrc_residuals", few_picks),
+    *pairs("Fortran order is read as row-major", "omp mrc_transform ridge", raw_memory, layout="fortran"),
+    *pairs("strides are ignored", "mrc_code mrc_init lcc_basis", raw_memory, layout="strided"),
+    *pairs("atoms are cached by shape", "omp mrc_residuals", cached, name="D", key=np.shape),
+    *pairs("atoms are cached by address", "lcc_code", cached, name="B", key=id),
+    *pairs("the kernel is cached by address", "mrc_init mrc_transform", cached, name="K", key=id),
+    *pairs("the result's buffer is reused", "omp mrc_dictionary", reused_output),
+    *pairs("an empty class shifts the others", "mrc_code mrc_dictionary mrc_transform", classes_present),
+    *pairs("sorting by class is not undone", "mrc_code", sorted_by_class),
+]
