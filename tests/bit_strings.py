@@ -80,7 +80,11 @@ class Reader:
         interval, point, indices = Interval(span + 1, self.take(1)), int(self.bits, 2), []
         for _ in range(int(np.prod(shape))):
             whole = interval.weights(0)[2]
-            place = (point * interval.total - (interval.low << len(self.bits))) * whole // (interval.width << len(self.bits))
+            place = (
+                (point * interval.total - (interval.low << len(self.bits)))
+                * whole
+                // (interval.width << len(self.bits))
+            )
             symbol = bisect(range(span + 1), place, key=lambda symbol: interval.weights(symbol)[0]) - 1
             interval.take(symbol)
             indices.append(low + symbol)

@@ -27,7 +27,8 @@ def test_the_fast_backend_passes_from_a_shell_in_any_folder():
 
 
 def test_a_failing_case_is_saved_and_run_again(folder, capsys):
-    (folder / "short.py").write_text(RIGHT + "whole = ridge\nridge = lambda S, Y, **k: whole(S[:, :9000], Y[:, :9000], **k)")
+    cut = "whole = ridge\nridge = lambda S, Y, **rest: whole(S[:, :9000], Y[:, :9000], **rest)"
+    (folder / "short.py").write_text(RIGHT + cut)
     assert cli.main(["check", "short.py", "--quick"]) == 0
     assert cli.main(["check", "short.py", "--quick", "--size", "n=9100", "m=2", "--save", "failed"]) == 1
     (path,) = folder.glob("failed/*")
@@ -63,7 +64,9 @@ def test_a_port_may_be_a_module_and_may_import_its_neighbours(folder):
     (folder / "ridge_package/__init__.py").write_text(RIGHT)
     (folder / "ridge_package/ridge_neighbour.py").write_text(RIGHT)
     (folder / "ridge_package/port.py").write_text("from ridge_neighbour import ridge\n")
-    assert cli.main(["check", "ridge_package", "--quick"]) == cli.main(["check", "ridge_package/port.py", "--quick"]) == 0
+    assert (
+        cli.main(["check", "ridge_package", "--quick"]) == cli.main(["check", "ridge_package/port.py", "--quick"]) == 0
+    )
 
 
 def test_answers_to_exported_vectors_are_graded(folder):

@@ -1,5 +1,6 @@
 """Refuse at once a job that would only swap or be killed."""
 
+import mmap
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -19,13 +20,14 @@ def memory_limit() -> float:
         import resource
 
         limits.append(resource.getrlimit(resource.RLIMIT_DATA)[0])
-        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0] - address_space_in_use())
+        if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
+            limits.append(max(1, address_space - address_space_in_use()))
     return min(limit for limit in limits if limit > 0)
 
 
 def address_space_in_use() -> int:
     with suppress(OSError):
-        return int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
+        return int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
     return 0
 
 

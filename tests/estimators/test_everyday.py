@@ -39,11 +39,13 @@ def test_residuals_that_tie_or_vanish_get_a_warning():
         MaxResidualClassifier(n_atoms=33).fit(np.eye(8)[level], (level % 2 > 0) ^ (rng.random(600) < 0.1))
     labels = np.arange(150) % 3
     with pytest.warns(UserWarning, match="cannot be told apart"):
-        MaxResidualClassifier(kernel="linear", l1_penalty=0.01).fit(rng.normal(size=(150, 6)) + 3 * np.eye(6)[labels], labels)
+        MaxResidualClassifier(kernel="linear", l1_penalty=0.01).fit(
+            rng.normal(size=(150, 6)) + 3 * np.eye(6)[labels], labels
+        )
 
 
 def test_the_default_dimension_is_capped():
-    assert MaxResidualClassifier(max_iter=1).fit(*blobs(C=110, size=4, n=30)).n_components_ == 300
+    assert MaxResidualClassifier(max_iter=1).fit(*blobs(C=110, size=4, n=110)).n_components_ == 300
 
 
 def spoilt(column, value):
@@ -57,12 +59,18 @@ DAYS = np.datetime64("2020-01-01") + np.arange(len(X))
 
 
 @each_model
-@pytest.mark.parametrize("table", [
-    FRAME.assign(c=spoilt(FRAME["c"].astype("Float64"), pd.NA)), FRAME.assign(c=spoilt(FRAME["c"].astype(object), None)),
-    FRAME.assign(c=spoilt(DAYS, np.datetime64("NaT"))), FRAME.assign(c=spoilt(FRAME["c"].astype(object), "n/a")),
-    FRAME.assign(c=spoilt(pd.Series(y).astype("category"), np.nan)),
-    pl.DataFrame(X, schema=list("abcdefgh")).with_columns(c=pl.Series(spoilt(X[:, 2].tolist(), None))),
-], ids=["NA", "None", "NaT", "text", "category", "polars"])
+@pytest.mark.parametrize(
+    "table",
+    [
+        FRAME.assign(c=spoilt(FRAME["c"].astype("Float64"), pd.NA)),
+        FRAME.assign(c=spoilt(FRAME["c"].astype(object), None)),
+        FRAME.assign(c=spoilt(DAYS, np.datetime64("NaT"))),
+        FRAME.assign(c=spoilt(FRAME["c"].astype(object), "n/a")),
+        FRAME.assign(c=spoilt(pd.Series(y).astype("category"), np.nan)),
+        pl.DataFrame(X, schema=list("abcdefgh")).with_columns(c=pl.Series(spoilt(X[:, 2].tolist(), None))),
+    ],
+    ids=["NA", "None", "NaT", "text", "category", "polars"],
+)
 def test_a_missing_value_or_text_in_a_frame_is_named_by_row_and_column(Model, table):
     with pytest.raises(ValueError, match="row 4, column 'c'"):
         Model().fit(table, y)

@@ -26,7 +26,11 @@ both = pytest.mark.parametrize("classify", [False, True], ids=["regressor", "cla
 def fitted(classify):
     """A model of the old rows, all the targets, and the options of `certify`."""
     Model, targets = (SupervisedLCCClassifier, LABELS) if classify else (SupervisedLCCRegressor, y)
-    return Model(4, max_iter=2).fit(X[OLD], targets[OLD]), targets, {"delta": DELTA, "max_error": None if classify else CAP}
+    return (
+        Model(4, max_iter=2).fit(X[OLD], targets[OLD]),
+        targets,
+        {"delta": DELTA, "max_error": None if classify else CAP},
+    )
 
 
 def risk_of(model, targets):
@@ -45,7 +49,9 @@ def describe(model, grids, whole=True):
     bits = "" if hasattr(model, "classes_") else write_float(CAP)
     if whole:
         bits += write_texts(list(map(repr, model.classes_.tolist()))) if hasattr(model, "classes_") else ""
-        bits += write_integer(model.n_atoms_) + "".join(map(write_float, (model.scale_, model.constant, model.lambda_c)))
+        bits += write_integer(model.n_atoms_) + "".join(
+            map(write_float, (model.scale_, model.constant, model.lambda_c))
+        )
     return bits + "".join(write_grid(arrays[name], exponent) for name, exponent in grids.items())
 
 
@@ -56,7 +62,9 @@ def decode(bits, classify):
     assert classify or reader.float() == CAP
     m, scale, constant, lambda_c = reader.integer(), reader.float(), reader.float(), reader.float()
     q = len(classes) if classify else 1
-    (mean, atoms, last, w, b), steps = zip(*(reader.grid(*shape) for shape in [(2,), (2, m), (m,), (m, q), (q,)]), strict=True)
+    (mean, atoms, last, w, b), steps = zip(
+        *(reader.grid(*shape) for shape in [(2,), (2, m), (m,), (m, q), (q,)]), strict=True
+    )
     assert reader.bits == "10" * 20
     Model = SupervisedLCCClassifier if classify else SupervisedLCCRegressor
     model = Model(7, lambda_c, max_iter=1, constant=constant).fit(X[:30] ** 2, np.arange(30) % 2)
@@ -114,7 +122,9 @@ def test_the_same_sample_bound_pays_for_a_description_that_decodes_into_its_mode
     bits = describe(rounded, {"mean": mean, "atoms": atoms, "last": atoms, "w": head, "b": head})
     decoded, _ = decode(bits, classify)
     assert certificate.bits == len(bits) and np.array_equal(decoded.predict(X), rounded.predict(X))
-    assert_close(certificate.bound, theorem_1(risk_of(decoded, targets), len(bits)) * (1 if classify else CAP**2), AGREEMENT)
+    assert_close(
+        certificate.bound, theorem_1(risk_of(decoded, targets), len(bits)) * (1 if classify else CAP**2), AGREEMENT
+    )
 
 
 @both
@@ -159,4 +169,6 @@ def test_the_rademacher_bound():
     risk = np.minimum(1, ((Psi @ head - y[NEW]) / CAP) ** 2).mean()
     expected = risk + 0.4 * k * np.sqrt(np.sum(Psi**2)) / 1000 + 3 * np.sqrt(np.log(2 * k * (k + 1) / DELTA) / 2000)
     assert k > 3 and expected < 1
-    assert_close(model.certify(X[NEW], y[NEW], "rademacher", delta=DELTA, max_error=CAP).bound, CAP**2 * expected, AGREEMENT)
+    assert_close(
+        model.certify(X[NEW], y[NEW], "rademacher", delta=DELTA, max_error=CAP).bound, CAP**2 * expected, AGREEMENT
+    )

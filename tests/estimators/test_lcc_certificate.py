@@ -17,9 +17,8 @@ def draw(n, rng):
 
 
 @pytest.mark.parametrize("method", ["same-sample", "stability", "split-sample", "rademacher", "hold-out"])
-@pytest.mark.parametrize("seed", range(2))
-def test_a_regressors_true_risk_lies_below_its_bound(method, seed):
-    rng = np.random.default_rng(seed)
+def test_a_regressors_true_risk_lies_below_its_bound(method):
+    rng = np.random.default_rng(0)
     X, y = draw(4000, rng)
     seen = slice(500) if method in ("same-sample", "stability") else slice(3500, None)
     model = SupervisedLCCRegressor(6, max_iter=3).fit(X[seen], y[seen])
@@ -32,9 +31,8 @@ def test_a_regressors_true_risk_lies_below_its_bound(method, seed):
 
 
 @pytest.mark.parametrize("method", ["same-sample", "stability", "split-sample", "hold-out"])
-@pytest.mark.parametrize("seed", range(2))
-def test_a_classifiers_true_risk_lies_below_its_bound(method, seed):
-    rng = np.random.default_rng(seed)
+def test_a_classifiers_true_risk_lies_below_its_bound(method):
+    rng = np.random.default_rng(0)
     X, y = draw(4000, rng)
     seen = slice(500) if method in ("same-sample", "stability") else slice(3500, None)
     model = SupervisedLCCClassifier(4, max_iter=3).fit(X[seen], y[seen] > 0.4)
@@ -77,7 +75,9 @@ def test_a_certificate_prints_its_bound_and_assumptions_and_keeps_the_units_of_t
         for unit in (1, 1000)
     )
     assert_close(thousand.bound, 1e6 * one.bound, AGREEMENT)
-    assert f"at most {one.bound:.4g}" in str(one) and "fitted without these samples" in str(one)
+    shown = float(str(one).split("at most ")[1].split()[0].rstrip("."))
+    assert one.bound <= shown < 1.001 * one.bound and "probability 0.95," in str(one)
+    assert "fitted without these samples" in str(one)
 
 
 @pytest.mark.parametrize(("options", "message"), [

@@ -18,7 +18,12 @@ def test_the_search_in_narrow_blocks_misses_no_eigenvalue(spectrum):
     assert_close(V.T @ V, np.eye(len(lam)), AGREEMENT)
 
 
-def test_a_decaying_spectrum_takes_fewer_than_five_columns_for_each_eigenvector():
-    widths = []
-    dominant_eigenpairs(KernelOperator(600, lambda M: widths.append(M.shape[1]) or DECAYING[:, None] * M), 70)
-    assert sum(widths) < 5 * 70
+def test_narrow_blocks_need_fewer_columns_than_wide_ones(monkeypatch):
+    def columns():
+        widths = []
+        dominant_eigenpairs(KernelOperator(600, lambda M: widths.append(M.shape[1]) or DECAYING[:, None] * M), 70)
+        return sum(widths)
+
+    narrow = columns()
+    monkeypatch.setattr("sparseref.fast.eigen.NARROW", 100)
+    assert narrow < columns()

@@ -58,7 +58,9 @@ def test_the_absolute_head_is_the_minimum_of_a_quadratic_program():
 def test_the_hinge_head_is_scikit_learn_s_support_vector_machine():
     SVC = pytest.importorskip("sklearn.svm").SVC
     peers = [SVC(kernel="linear", C=1 / 1.4, tol=1e-9).fit(S.T, y) for y in Y]
-    least = cost(HINGE, np.vstack([peer.coef_ for peer in peers]).T, np.hstack([peer.intercept_ for peer in peers]), 0.7)
+    least = cost(
+        HINGE, np.vstack([peer.coef_ for peer in peers]).T, np.hstack([peer.intercept_ for peer in peers]), 0.7
+    )
     assert_close(cost(HINGE, *loss_head(S, Y, 0.7, loss=HINGE), 0.7), least, STOPPED)
 
 
@@ -72,7 +74,9 @@ def test_the_loop_lowers_the_objective_and_the_model_is_saved(Model, loss, tmp_p
     if loss is HUBER:
         with pytest.raises(ValueError, match=r"load\(path, loss=\.\.\.\)"):
             load(tmp_path / "model")
-    twin = load(tmp_path / "model", loss=loss) if loss is HUBER else pickle.loads(pickle.dumps(load(tmp_path / "model")))
+    twin = (
+        load(tmp_path / "model", loss=loss) if loss is HUBER else pickle.loads(pickle.dumps(load(tmp_path / "model")))
+    )
     assert np.array_equal(twin.predict(S.T), model.predict(S.T))
 
 
@@ -86,8 +90,10 @@ def test_the_absolute_loss_shrugs_off_outliers_in_any_units():
     X = RNG.uniform(-1, 1, (300, 2))
     y = 500 + 30 * X[:, 0]
     spoilt = y + 600 * (np.arange(300) % 20 == 0)
-    squared, absolute = (np.abs(SupervisedLCCRegressor(8, max_iter=4, loss=loss, head="loss").fit(X, spoilt).predict(X) - y)
-                         for loss in ("squared", "absolute"))
+    squared, absolute = (
+        np.abs(SupervisedLCCRegressor(8, max_iter=4, loss=loss, head="loss").fit(X, spoilt).predict(X) - y)
+        for loss in ("squared", "absolute")
+    )
     assert absolute.mean() < squared.mean() / 4
 
 
@@ -98,3 +104,8 @@ def test_a_faulty_loss_is_named():
     with pytest.warns(UserWarning, match="objective rose"):
         too_flat = SQUARED._replace(targets=lambda F, Y: F - 5 * (F - Y), curvature=0.2)
         SupervisedLCCRegressor(5, max_iter=4, loss=too_flat).fit(S.T, Y[0])
+
+
+def test_the_hinge_head_does_not_stop_where_only_its_targets_repeat():
+    signs = np.array([[1.0, -1]])
+    assert_close(loss_head(signs, signs, 0.19069420083030103, loss=HINGE)[0], [[1]], STOPPED)

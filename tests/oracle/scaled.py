@@ -154,8 +154,9 @@ def pairs(bug, steps, make, **options):
 
 
 PAIRS = [
-    *pairs("the last batch of 4096 is lost", "omp mrc_code mrc_residuals lcc_code lcc_supervised_code l1_code", batched,
+    *pairs("the last batch of 4096 is lost", "omp mrc_code mrc_residuals lcc_code lcc_supervised_code", batched,
            size=4096, fault=last_lost),
+    *pairs("the last tile of 32 is lost", "l1_code", batched, size=32, fault=last_lost),
     *pairs("every batch of 8192 reads the first", "omp lcc_code", batched, size=8192, fault=offset_forgotten),
     *pairs("a batch's buffer is not cleared", "omp mrc_code", batched, size=1024, fault=not_cleared),
     *pairs("a sum stops at the last whole batch", "mrc_dictionary mrc_transform printed_transform", truncated,

@@ -111,7 +111,9 @@ def test_a_solver_that_stopped_early_is_told_the_tol_that_accepts_it():
     assert not oracle.check("lcc_code", inputs, S, tol=tol / 10).ok
 
 
-@pytest.mark.parametrize(("name", "step"), [("OMP", "omp"), ("mrc_codes", "mrc_code"), ("mrc_residual", "mrc_residuals")])
+@pytest.mark.parametrize(
+    ("name", "step"), [("OMP", "omp"), ("mrc_codes", "mrc_code"), ("mrc_residual", "mrc_residuals")]
+)
 def test_a_name_that_is_nearly_a_step_s_is_pointed_out(name, step):
     backend = SimpleNamespace(**{"ridge": steps.ridge, name: print, "helper": print})
     for report in (oracle.run(backend, quick=True), oracle.watch(backend).report):

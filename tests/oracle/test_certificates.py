@@ -39,7 +39,9 @@ def test_a_verdict_does_not_depend_on_units(step):
 
     for precision, unit in itertools.product(("float64", "float32"), (2.0**-200, 2.0**200)):  # exact in binary
         expected, verdict = judged(1.0, precision), judged(unit, precision)
-        assert verdict.status == expected.status == ("right" if precision == "float32" or step == "l1_code" else "wrong")
+        assert (
+            verdict.status == expected.status == ("right" if precision == "float32" or step == "l1_code" else "wrong")
+        )
         assert verdict.worst.ratio == pytest.approx(expected.worst.ratio)
 
 

@@ -49,7 +49,9 @@ def test_a_failure_is_shrunk_to_where_it_begins_and_can_be_saved_and_run_again(t
     assert case.check().status == case.run(port(pair, True)).status == "wrong" and case.run(port(pair, False)).ok
 
 
-@pytest.mark.parametrize("bug", ["Fortran order is read as row-major", "strides are ignored", "atoms are cached by address"])
+@pytest.mark.parametrize(
+    "bug", ["Fortran order is read as row-major", "strides are ignored", "atoms are cached by address"]
+)
 @pytest.mark.parametrize("suffix", [".npz", ".mat"])
 def test_a_saved_case_keeps_its_layout_and_its_earlier_call(bug, suffix, tmp_path):
     pair = named(bug)
@@ -69,7 +71,9 @@ def test_the_report_says_what_it_covered_and_own_sizes_reach_further():
     assert oracle.run(backend, quick=True, sizes={"n": 20_000}).status == "wrong"
 
 
-@pytest.mark.parametrize(("sizes", "words"), [({"n": 5}, "no size 'n'"), ({"N": 0}, "positive"), ({"C": 9, "K": 3}, "C <= K")])
+@pytest.mark.parametrize(
+    ("sizes", "words"), [({"n": 5}, "no size 'n'"), ({"N": 0}, "positive"), ({"C": 9, "K": 3}, "C <= K")]
+)
 def test_an_impossible_size_is_named(sizes, words):
     with pytest.raises(ValueError, match=words):
         oracle.run(SimpleNamespace(mrc_code=fast.mrc_code), sizes=sizes)
@@ -86,7 +90,7 @@ def test_generated_cases_never_change_since_users_keep_answers_to_them():
     for step in STEPS:
         for value in generated.recipes(step)[0].case().inputs.values():
             digest.update(f"{np.abs(value).sum():.6e}".encode())
-    assert digest.hexdigest()[:16] == "DIGEST"
+    assert digest.hexdigest()[:16] == "fa0b5da5b9560155"
 
 
 @pytest.mark.parametrize("format", ["npz", "mat"])

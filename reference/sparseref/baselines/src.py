@@ -8,12 +8,12 @@ from sparseref import fast
 from sparseref.arrays import Matrix
 from sparseref.estimators.arguments import check_integer, check_real
 from sparseref.estimators.base import Classifier
-from sparseref.memory import require_memory
 from sparseref.estimators.progress import Callback
 from sparseref.estimators.validation import encode_labels
 from sparseref.fast.admm import rough_lasso
 from sparseref.fast.mrc import class_parts
 from sparseref.kernels import spectrum
+from sparseref.memory import require_memory
 from sparseref.solvers.omp import lengths
 
 ADMM_STEPS, ADMM_WEIGHT = 100, 50  # with ρ = 50 λ, a hundred steps bring digits' costs within about 1% of the least

@@ -13,9 +13,9 @@ NAMED = {"fast": fast, "literal": steps}
 PAIRS = ("mrc_transform", "printed_transform", "lcc_basis", "ridge")  # the steps with two results
 
 
-def adapt(name: str, step: Step) -> Step:
+def adapt(name: str, step: Step) -> Any:
     """Give a step dense arrays, and make dense float64 arrays of what it returns. The fast steps need neither."""
-    if step is getattr(fast, name, None):
+    if step is vars(fast).get(name):
         return step
 
     def received(value: Any) -> Any:

@@ -20,6 +20,9 @@ Self = TypeVar("Self", bound="Estimator")
 class Estimator(Conventions):
     """A subclass implements `_fit`, and ends the names of what it learns with "_"."""
 
+    history_: dict[str, NDArray[Any]]
+    n_iter_: int
+
     def fit(self: Self, X: Any, y: Any, callback: Callback | None = None) -> Self:
         """Learn from the rows of X and their targets y. A fit that fails leaves the estimator as it was.
 

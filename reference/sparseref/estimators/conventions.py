@@ -1,4 +1,4 @@
-"""What scikit-learn asks of an estimator, without depending on it. Only scikit-learn calls the methods that import it."""
+"""What scikit-learn asks of an estimator, without depending on it. Only it calls the methods that import it."""
 
 import inspect
 import sys

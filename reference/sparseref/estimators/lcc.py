@@ -8,13 +8,12 @@ import numpy as np
 
 from sparseref import lcc
 from sparseref.arrays import Matrix, Vector
-from sparseref.estimators.arguments import as_generator, check_choice, check_integer, check_real
+from sparseref.estimators.arguments import as_generator, check_choice, check_real
 from sparseref.estimators.backends import resolve
 from sparseref.estimators.base import Classifier, Regressor, Transformer
 from sparseref.estimators.doubts import ordinary_rows, warn
 from sparseref.estimators.lcc_certificate import Certificate, Classified, Regressed, Sample, certify
 from sparseref.estimators.lcc_start import atom_count, checked_loss, lift, mean_and_scale
-from sparseref.memory import require_memory
 from sparseref.estimators.progress import Callback, Progress
 from sparseref.estimators.storage import Fields, Storable
 from sparseref.estimators.validation import as_floats, as_labels, as_targets, encode_labels
@@ -23,6 +22,7 @@ from sparseref.lcc.certificate import Predictor
 from sparseref.lcc.loss import ABSOLUTE, HINGE, LOGISTIC, SQUARED, Loss
 from sparseref.lcc.risk import loss_head
 from sparseref.lcc.train import State
+from sparseref.memory import require_memory
 
 STEPS = ["lcc_code", "lcc_supervised_code", "lcc_basis", "ridge"]
 BLOCK = 4096       # the most samples that a prediction codes at once

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context, Decimal
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,9 @@ class Certificate:
     worst: float | None = None  # for "stability": the mean over the samples of the worst loss in the model's cell
 
     def __str__(self) -> str:
+        bound = float(Context(4, ROUND_CEILING).create_decimal(self.bound))  # rounded down, it would be unproved
         return "\n".join([
-            f"With probability {1 - self.delta:.10g}, the certified .model has {self.loss} at most {self.bound:.4g}.",
+            f"With probability {1 - Decimal(str(self.delta))}, the certified .model has {self.loss} at most {bound:g}.",
             f"On the {self.n} samples it has {self.empirical:.4g}, and a constant prediction {self.constant:.4g}.",
             "The bound is sparseref's own, not Mehta and Gray's. It assumes that",
             *(f"- {assumption}" for assumption in self.assumptions),
@@ -95,7 +97,14 @@ class Classified(Sample):
     """The loss is 1 unless the right class leads by more than `tie`, so that no tie rule can make it larger."""
 
     def __init__(
-        self, X: Matrix, Y: Matrix, code: Callable[..., Matrix], head: Head, labels: Any, classes: NDArray[Any], tie: float
+        self,
+        X: Matrix,
+        Y: Matrix,
+        code: Callable[..., Matrix],
+        head: Head,
+        labels: Any,
+        classes: NDArray[Any],
+        tie: float,
     ) -> None:
         super().__init__(X, Y, code, head)
         self.labels, self.own, self.tie = labels, classes[:, None] == labels, tie
@@ -106,7 +115,7 @@ class Classified(Sample):
             F, radius = np.vstack([-F / 2, F / 2]), radius / 2
         right_class = np.where(self.own, F - radius, -np.inf).max(axis=0)
         other_classes = np.where(self.own, -np.inf, F + radius).max(axis=0)
-        return float(np.mean(right_class <= other_classes + self.tie))
+        return float(1 - np.mean(right_class > other_classes + self.tie))
 
     def constant_risk(self) -> float:
         return float(1 - np.unique(self.labels, return_counts=True)[1].max() / self.n)

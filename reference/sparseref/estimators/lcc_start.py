@@ -8,10 +8,10 @@ from sparseref.arrays import Matrix, Vector
 from sparseref.estimators.arguments import check_integer, check_real
 from sparseref.estimators.backends import is_literal
 from sparseref.estimators.doubts import warn
-from sparseref.memory import require_memory
 from sparseref.estimators.validation import LARGEST
 from sparseref.lcc.head import centred
 from sparseref.lcc.loss import Loss
+from sparseref.memory import require_memory
 
 
 def mean_and_scale(X: Matrix) -> tuple[Vector, float]:

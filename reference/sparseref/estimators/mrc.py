@@ -1,16 +1,15 @@
 """The Max Residual Classifier as an estimator."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sparseref import fast, mrc
-from sparseref.arrays import Labels, Matrix, dense
+from sparseref import mrc
+from sparseref.arrays import Labels, Matrix
 from sparseref.estimators import mrc_sizes as sizes
+from sparseref.estimators import mrc_steps
 from sparseref.estimators.arguments import as_generator, check_choice, check_integer, check_real
-from sparseref.estimators.backends import resolve
 from sparseref.estimators.base import Classifier, Transformer
 from sparseref.estimators.doubts import ordinary_rows, warn, warn_of_tied_residuals
 from sparseref.estimators.mrc_kernel import Kernel
@@ -18,11 +17,9 @@ from sparseref.estimators.progress import Callback, Progress
 from sparseref.estimators.storage import Fields, Storable
 from sparseref.estimators.validation import encode_labels
 from sparseref.fast.mrc import objective_terms
-from sparseref.mrc import variants
-from sparseref.mrc.atoms import redraw_unused, sample_atoms, unused
+from sparseref.mrc.atoms import unused
 from sparseref.mrc.train import State
 from sparseref.mrc.transform import transformation
-from sparseref.solvers.fista import fista
 from sparseref.solvers.omp import lengths
 
 BLOCK_FLOATS = 2**23  # the most kernel values, or codes, that a prediction holds at once
@@ -122,40 +119,17 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         return Kernel(self.kernel, getattr(self, "_training_", X), self.degree, getattr(self, "gamma_", 0), self.coef0)
 
     def _steps(self) -> mrc.Steps:
-        """The backend's steps, with the variants that the arguments select."""
-        names = {name: name for name in ("mrc_init", "mrc_code", "mrc_dictionary", "mrc_transform", "mrc_residuals")}
-        if self.transform_step == "printed":
-            names.update(mrc_init="printed_init", mrc_transform="printed_transform")
-        if self.l1_penalty is not None:
-            names.update(mrc_code="l1_code")
-        if self.test_codes == "collaborative":
-            names.update(mrc_residuals="omp")
-        found = resolve(self.backend, list(names.values()))
-        steps = mrc.Steps(**{role: getattr(found, name) for role, name in names.items()})
-
-        def code(D: Matrix, Z: Matrix) -> Any:
-            return fista(D, Z, self.l1_penalty) if self.l1_penalty else dense(found.omp(D=D, Z=Z, T0=self.n_nonzero_))
-
-        if self.l1_penalty is not None:
-            steps = steps._replace(mrc_code=partial(found.l1_code, lam=self.l1_penalty),
-                                   mrc_residuals=partial(variants.l1_residuals, lam=self.l1_penalty))
-        if self.test_codes == "collaborative":
-            steps = steps._replace(mrc_residuals=partial(variants.collaborative_residuals, code=code))
-        if self.transform_step == "fixed":
-            steps = steps._replace(mrc_transform=variants.fixed_transform)
-        if self.init == "random":
-            steps = steps._replace(mrc_atoms=variants.random_atoms)
-        return steps._replace(mrc_coefficients=lambda K, A, D: A[:, :0])  # B is large, and no prediction needs it
+        return mrc_steps.selected(self.backend, self.init, self.transform_step, self.l1_penalty, self.test_codes)
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
         self.classes_, labels = encode_labels(y, len(X))
         self._check_arguments()
         progress, rng = Progress(self, callback), as_generator(self.random_state)
-        steps = self._choose_atoms(X, labels, self._steps())
+        steps, rows = self._steps(), self._choose_atoms(X, labels)
+        if rows is not None:
+            steps = mrc_steps.drawing_from(rows, steps)
         d = min(int(self.n_components or sizes.default_components(len(self.classes_))), len(X))
-        fast_steps = fast.mrc_init, fast.mrc_transform, fast.printed_init, fast.printed_transform
-        dense_steps = not {steps.mrc_init, steps.mrc_transform} <= {*fast_steps, variants.fixed_transform}
-        sizes.refuse_hopeless(self, len(X), d, dense_steps)
+        sizes.refuse_hopeless(self, len(X), d, mrc_steps.need_dense_kernel(steps))
 
         self._choose_kernel(X)
         K, cutoff = self._kernel(X).operator()
@@ -199,17 +173,14 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         check_choice("transform_step", self.transform_step, ["constrained", "printed", "fixed"])
         check_choice("test_codes", self.test_codes, ["separate", "collaborative"])
 
-    def _choose_atoms(self, X: Matrix, labels: Labels, steps: mrc.Steps) -> mrc.Steps:
-        """Set K_c. By default, a row that several classes share gives an atom only to the commonest of them."""
+    def _choose_atoms(self, X: Matrix, labels: Labels) -> Labels | None:
+        """Set K_c. By default, a row that several classes share gives an atom only to the commonest: return those."""
         self.n_atoms_ = sizes.atom_counts(self.n_atoms, np.bincount(labels))
         rows = sizes.prototypes(X, labels) if self.n_atoms is None else None
         if rows is not None:
             self.n_atoms_ = np.clip(np.bincount(labels[rows], minlength=len(self.classes_)), 1, self.n_atoms_)
-            steps = steps._replace(mrc_unused=partial(drawn_from, rows, redraw_unused))
-            if self.init == "samples":
-                steps = steps._replace(mrc_atoms=partial(drawn_from, rows, sample_atoms))
         self.atom_labels_ = np.repeat(np.arange(len(self.classes_)), self.n_atoms_)
-        return steps
+        return rows
 
     def _choose_kernel(self, X: Matrix) -> None:
         if self.kernel == "precomputed":
@@ -237,8 +208,3 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         if not np.array_equal(np.bincount(self.atom_labels_), self.n_atoms_):
             raise ValueError("atom_labels_ does not fit n_atoms_")
         return {"d": self.n_components_}
-
-
-def drawn_from(rows: Labels, step: Any, Z: Matrix, labels: Labels, **arguments: Any) -> Any:
-    """A step that draws atoms, confined to some of the samples."""
-    return step(Z=Z[:, rows], labels=labels[rows], **arguments)

@@ -7,9 +7,9 @@ import numpy as np
 from sparseref.arrays import Gram, Labels, Matrix
 from sparseref.estimators.arguments import check_integer
 from sparseref.estimators.backends import is_literal
-from sparseref.memory import require_memory
 from sparseref.fast.eigen import ritz_pairs, sketch
 from sparseref.kernels import RANK_CUTOFF
+from sparseref.memory import require_memory
 
 DENSE_BUDGET = 1e14  # operations, about an hour of one core, beyond which the literal steps are refused
 
@@ -74,7 +74,9 @@ def dimension(K: Gram, asked: int | None, d: int, cutoff: float) -> int:
     noise = max(cutoff * lam[0], -10 * lam[-1])  # a negative eigenvalue shows how large K's rounding is
     rank = int(np.count_nonzero(lam[:d] > noise))
     if rank < (asked or 1):
-        raise ValueError(f"n_components = {asked or 1} exceeds the numerical rank of the kernel matrix, which is {rank}")
+        raise ValueError(
+            f"n_components = {asked or 1} exceeds the numerical rank of the kernel matrix, which is {rank}"
+        )
     return rank
 
 

@@ -1,4 +1,4 @@
-"""The papers' experiments. Start with reproduce.py, which runs one by name; notebooks/results/README.md has the figures.
+"""The papers' experiments. reproduce.py runs one by name, and notebooks/results/README.md has the figures.
 
     The experiments
     table1_printed.py    Table 1's MRC as the paper ran it        table1_pixels.py   its baselines, likewise

@@ -203,7 +203,7 @@ def certify_all_of_mnist(recorder: Recorder, folder: Path | None) -> None:
         recorder.skip(row, "same-sample", "--data has no MNIST")
         return
     digits = mnist(folder)
-    X, y = np.vstack([digits.train, digits.test]), np.append(digits.train_labels, digits.test_labels)
+    X, y = np.vstack([digits.train, digits.test]), np.append(digits.train_labels, digits.test_labels).astype(float)
     recorder.cell(row, "same-sample", partial(lcc_bounds.certified, X, y, SupervisedLCCClassifier, "same-sample"))
 
 

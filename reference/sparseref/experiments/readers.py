@@ -30,7 +30,7 @@ def read_amat(name: str, content: bytes) -> tuple[Matrix, Labels]:
         if len(row) != 785:
             raise ValueError(f"{where}: expected 784 pixels and a label, found {len(row)} numbers.")
         if row[-1] not in range(10):
-            raise ValueError(f"{where}: the last number, {words[-1]}, is not a digit from 0 to 9. The label comes last.")
+            raise ValueError(f"{where}: the last number, {words[-1]}, is not a digit, 0 to 9. The label comes last.")
         rows.append(np.array(row))
         if np.abs(rows[-1][:-1] - 0.5).max() > 0.501:
             only_first = np.abs(rows[-1][1:] - 0.5).max() <= 0.501

@@ -1,4 +1,4 @@
-"""SHREC'11 as people have it: as published, with a .cla file that lists the classes, or with a folder for each class."""
+"""SHREC'11 as people have it: as published, with a .cla file of the classes, or with a folder for each class."""
 
 import re
 from pathlib import Path, PurePosixPath
@@ -25,7 +25,7 @@ def read_shapes(data: Path | None) -> tuple[list[File], Labels, list[str]]:
     if len(classes) < 2:
         raise FileNotFoundError(
             "Pass --data a folder that holds SHREC'11, packed or unpacked: T0.off, T1.off, ... beside test.cla, or OBJ "
-            f"or OFF files in a folder for each class, under a name with 'shrec' in it. A simplified copy is at {WHERE}."
+            f"or OFF files in a folder for each class, under a name with 'shrec' in it. A coarse copy is at {WHERE}."
         )
     return shapes, labels, classes
 

@@ -75,7 +75,7 @@ def grids(n: int) -> Grids:
 
     The rule: the paper's K_c and three times it, its T0 and a third of it, and half its d, as we have fewer samples.
     """
-    same = {"kernel": ["centred"], "d": [200]}
+    same: Json = {"kernel": ["centred"], "d": [200]}
     dictionaries = crossed(atoms=[n // 6, n // 2], T0=[3, 10], iterations=[3], **same)
     return {
         "SVM": (svm, crossed(kernel=["centred"], C=[100, 1000], one_vs_rest=[False, True])),

@@ -55,9 +55,9 @@ def load_variation(name: str, data: Path | None, n_train: int, n_test: int) -> D
         return vary(name, X[rows], photographs, rng), labels[rows]
 
     train_rng, test_rng = rng.spawn(2)  # so that neither part depends on the size of the other
-    train = draw(plain.train, plain.train_labels, n_train, train_rng)
-    test = draw(plain.test, plain.test_labels, n_test, test_rng)
-    return Digits(*train, *test, f"look-alike, from {plain.source}")
+    trained = draw(plain.train, plain.train_labels, n_train, train_rng)
+    tested = draw(plain.test, plain.test_labels, n_test, test_rng)
+    return Digits(*trained, *tested, f"look-alike, from {plain.source}")
 
 
 def vary(name: str, X: Matrix, photographs: list[Matrix], rng: np.random.Generator) -> Matrix:
@@ -117,7 +117,8 @@ def mnist(data: Path) -> Digits:
             raise ValueError(f"{data}: the {prefix} images have shape {images.shape}, and their labels {labels.shape}.")
         return images.reshape(-1, 784) / 255, labels.astype(np.intp)
 
-    X, labels = map(np.concatenate, zip(part("train"), part("t10k"), strict=True))
+    first, second = part("train"), part("t10k")
+    X, labels = np.vstack([first[0], second[0]]), np.append(first[1], second[1])
     train, test = np.split(np.random.default_rng(0).permutation(len(X)), [len(X) * 2 // 7])
     return Digits(X[train], labels[train], X[test], labels[test], "MNIST")
 

@@ -1,4 +1,4 @@
-"""Approximate lasso codes for many samples, by ADMM in float32. Samples are rows. Derivation: derivations/11-feature-map.md."""
+"""Approximate lasso codes for many samples, by the alternating direction method of multipliers in float32."""
 
 import numpy as np
 
@@ -8,9 +8,9 @@ RELAXATION = 1.8  # any value between 0 and 2 converges
 
 
 def rough_lasso(lam: Vector, V: Matrix, products: Matrix, t: Matrix | float, rho: float, n_iter: int) -> Matrix:
-    """For each row zᵀA of `products`, nearly the s that minimises ‖z − As‖² + 2 Σ_j t_j |s_j|, where AᵀA = V diag(lam) Vᵀ.
+    """For each row zᵀA of `products`, nearly the s that minimises ‖z − As‖² + 2 Σ_j t_j |s_j|.
 
-    Unlike FISTA it does not slow down on nearly parallel atoms, since each step solves with AᵀA + ρI.
+    AᵀA is V diag(lam) Vᵀ. Unlike FISTA it stays quick on nearly parallel atoms, as each step solves with AᵀA + ρI.
     """
     shrink = (V * (lam / (lam + rho))).T  # ρ(AᵀA + ρI)⁻¹ = I − V shrink
     ridge = (products - products @ V @ shrink) / rho

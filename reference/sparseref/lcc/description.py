@@ -54,7 +54,7 @@ def integer_bits(k: int) -> int:
 
 
 def sequence_bits(symbols: Sequence[int], contexts: Sequence[int], alphabet: int) -> int:
-    """An arithmetic code with Krichevsky and Trofimov's probabilities: a symbol is cheap if its context often had it."""
+    """An arithmetic code with Krichevsky and Trofimov's probabilities: what a context often had is cheap."""
     pairs: Counter[tuple[int, int]] = Counter()
     seen: Counter[int] = Counter()
     surprises = []

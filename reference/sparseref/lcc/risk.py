@@ -1,7 +1,7 @@
 """The abstract's "regularized empirical risk minimization" for any loss. Derivation: derivations/11-feature-map.md."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 from numpy.linalg import norm
@@ -13,9 +13,10 @@ from sparseref.lcc.loss import Loss
 __all__ = ["loss_head"]
 
 MOST_ROUNDS = 3000
-SETTLED = 1e-7  # the change in a round's targets, as a share of their size, at which the head is finished
+SETTLED = 1e-7  # the distance from a fixed point, as a share of the targets' size, at which the head is finished
 
 Fitted = Callable[[Matrix], Matrix]  # targets -> the predictions of ridge regression on them
+Rounds = Iterator[tuple[Matrix, float]]  # each round's targets, and how far it is from a fixed point
 
 
 @in_float64
@@ -29,30 +30,30 @@ def loss_head(
         return w.T @ S + b[:, None]
 
     rounds = smooth_rounds if loss.kinked is None else kinked_rounds
-    for before, T in pairwise(islice(rounds(fitted, Y, loss), MOST_ROUNDS)):
-        if norm(T - before) <= SETTLED * norm(T):
+    for T, distance in islice(rounds(fitted, Y, loss), MOST_ROUNDS):
+        if distance <= SETTLED * norm(T):
             break
     return ridge(S=S, Y=T, lambda_r=lambda_r / loss.curvature)
 
 
-def smooth_rounds(fitted: Fitted, Y: Matrix, loss: Loss) -> Iterator[Matrix]:
-    """The targets of each round: minimise the parabola above the loss, with Nesterov's momentum."""
+def smooth_rounds(fitted: Fitted, Y: Matrix, loss: Loss) -> Rounds:
+    """Minimise the parabola above the loss, with Nesterov's momentum."""
     F = G = np.zeros(Y.shape)
     k = 0
     while True:
         T = loss.targets(G, Y)
-        yield T
         F, before = fitted(T), F
+        yield T, float(norm(F - G))
         overshot = np.vdot(G - F, F - before) > 0
         k = 0 if overshot else k + 1
         G = F + k / (k + 3) * (F - before)
 
 
-def kinked_rounds(fitted: Fitted, Y: Matrix, loss: Loss) -> Iterator[Matrix]:
-    """The targets of each round, by ADMM. The shift U learns the slopes that the envelope has rounded off."""
+def kinked_rounds(fitted: Fitted, Y: Matrix, loss: Loss) -> Rounds:
+    """The alternating direction method of multipliers. The shift U learns the slopes that the envelope has rounded off."""
     F = U = np.zeros(Y.shape)
     while True:
         P = loss.targets(F + U, Y)
         U = U + F - P
-        yield P - U
-        F = fitted(P - U)
+        F, before = fitted(P - U), F
+        yield P - U, float(norm(P - before) + norm(F - before))

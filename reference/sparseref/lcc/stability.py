@@ -40,7 +40,7 @@ def least_singular_value(B_I: Matrix) -> float:
 
 
 def prediction_radius(S: Matrix, Delta: Vector, w: Matrix, eta: float) -> Matrix:
-    """(q, n): how far wᵀs + b can move, if each code keeps its signs within its Δ, and each entry of w and b within η."""
+    """(q, n): how far wᵀs + b can move, if each code keeps its signs and moves by Δ, and w and b by η an entry."""
     stable = np.isfinite(Delta)
     Delta, I = np.where(stable, Delta, 0), S != 0
     from_code = np.sqrt(w.T**2 @ I) * Delta

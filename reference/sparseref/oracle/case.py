@@ -43,7 +43,8 @@ class Case:
 
     def tried(self, backend: object, judge: Judge) -> Verdict:
         if self.step not in steps_of(backend):
-            return replace(judge.refusal(self.step, Condition("the backend", doubt="it lacks this step")), case=self.name)
+            lacking = Condition("the backend", doubt="it lacks this step")
+            return replace(judge.refusal(self.step, lacking), case=self.name)
         function, inputs = getattr(backend, self.step), read_inputs(self.step, self.inputs)
         if self.earlier is None:
             verdict, returned, _ = attempt(function, self.step, inputs, laid_out(inputs, self.layout), judge)
@@ -123,7 +124,7 @@ def laid_out(inputs: Values, layout: str) -> Values:
 def attempt(
     function: Callable[..., Any], step: str, inputs: Values, given: Values, judge: Judge,
 ) -> tuple[Verdict, Any, BaseException | None]:
-    """Calls a step on `given`, a copy of the inputs. Returns the verdict, what the step returned, and what it raised."""
+    """Calls a step on `given`, a copy of the inputs. Returns the verdict, its result, and what it raised."""
     try:
         returned = function(**given)
     except (Exception, SystemExit) as error:

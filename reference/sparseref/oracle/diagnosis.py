@@ -77,7 +77,7 @@ def last_samples(failure: Failure) -> str:
         right, wrong = (middle, wrong) if failure.passes(samples=np.array([middle])) else (right, middle)
     if wrong < 4 or not failure.passes(samples=failure.samples[failure.samples < wrong]):
         return ""
-    return f"only the last samples are wrong, {N - wrong} of {N}, from sample {wrong} on: look at the last tile or batch"
+    return f"only the last samples are wrong, {N - wrong} of {N}, from sample {wrong} on: see the last tile or batch"
 
 
 def too_few_digits(failure: Failure) -> str:

@@ -1,17 +1,18 @@
 """Random arguments for each step at any size. They are well-conditioned, so that float32 can decide them too."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 from numpy.random import RandomState
 
 from sparseref.arrays import Labels, Matrix
-from sparseref.oracle.contract import Values
+from sparseref.oracle.contract import STEPS, Values
 
 
 def columns(rng: RandomState, d: int, n: int) -> Matrix:
     """Of uneven lengths near 1."""
-    return rng.standard_normal((d, n)) * rng.uniform(0.7, 1.4, n) / np.sqrt(d)
+    return rng.standard_normal((d, n)) * rng.uniform(0.7, 1.4, n) / math.sqrt(d)
 
 
 def classes(rng: RandomState, C: int, n: int) -> Labels:
@@ -57,7 +58,8 @@ def eigen(rng: RandomState, N: int, d: int, K: int = 2, C: int = 2) -> Values:
     A = np.linalg.solve(np.linalg.cholesky(M.T @ kernel @ M), M.T).T
     Z, D = A.T @ kernel, columns(rng, d, K)
     X = (sparse_codes(rng, K, N) != 0) * (D.T @ Z) * min(np.sqrt(d) / 2, 3)
-    return {"K": kernel, "d": d, "A": A, "D": D, "X": X, "labels": classes(rng, C, N), "atom_labels": classes(rng, C, K)}
+    return {"K": kernel, "d": d, "A": A, "D": D, "X": X,
+            "labels": classes(rng, C, N), "atom_labels": classes(rng, C, K)}
 
 
 def lcc(rng: RandomState, m: int, n: int, d: int = 1, q: int = 1) -> Values:
@@ -70,9 +72,10 @@ def lcc(rng: RandomState, m: int, n: int, d: int = 1, q: int = 1) -> Values:
             **weights}
 
 
-DRAW: dict[str, Callable[..., Values]] = {
-    **dict.fromkeys(["omp", "mrc_code", "mrc_residuals", "l1_code"], pursuit),
-    **dict.fromkeys(["mrc_init", "mrc_transform", "printed_init", "printed_transform"], eigen),
-    **dict.fromkeys(["lcc_code", "lcc_supervised_code", "lcc_basis", "ridge"], lcc),
-    "mrc_dictionary": dictionary,
-}
+def drawer(step: str) -> Callable[..., Values]:
+    arguments = STEPS[step][0]
+    if "K" in arguments:
+        return eigen
+    if step == "mrc_dictionary":
+        return dictionary
+    return pursuit if "T0" in arguments else lcc

@@ -170,7 +170,7 @@ class Transform:
         ]
 
     def stationarity(self, A: Matrix, residual: Vector, scale: float, at_worst: float) -> Condition:
-        """Each column's residual, against what a stable solver and a rank cutoff leave. An unstable one may leave more."""
+        """Each column's residual, against what a stable solver and a rank cutoff leave."""
         K, precision = self.K, self.K.precision
         reach = math.sqrt(K.norm) * lengths(A)
         rounding = (GROWTH * precision.eps + K.skew + K.defect) * reach + precision.eps * math.sqrt(len(A))

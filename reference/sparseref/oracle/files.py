@@ -13,7 +13,7 @@ import scipy.io
 from sparseref.atomic import whole_file
 from sparseref.oracle.contract import Values, real_array
 
-Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+Opener = Callable[[], AbstractContextManager[IO[Any]]]
 
 SCHEMA = 1
 FORMATS = (".npz", ".mat")
@@ -22,7 +22,8 @@ FORMATS = (".npz", ".mat")
 def write(path: Path, values: Mapping[str, Any]) -> None:
     """Writes the file whole or not at all."""
     values = {"schema": SCHEMA, **values}
-    with whole_file(path) as file:
+    with whole_file(path) as binary:
+        file: Any = binary
         if path.suffix.lower() == ".mat":  # in MATLAB, arithmetic with an integer rounds its result
             doubles = {name: v if isinstance(v, str) else np.asarray(v, float) for name, v in values.items()}
             scipy.io.savemat(file, doubles, do_compression=True, oned_as="column")

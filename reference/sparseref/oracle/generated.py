@@ -55,7 +55,7 @@ SIZES: dict[str, list[dict[str, int]]] = {
     ],
 }
 TWISTS = {
-    "": "sizes",
+    "": "awkward sizes",
     "fortran": "Fortran order",
     "strided": "strided views",
     "empty_class": "a class without samples",
@@ -93,7 +93,7 @@ class Recipe:
 
     def inputs(self, call: int) -> Values:
         rng = np.random.RandomState(crc32(f"{self.name} {call}".encode()))  # numpy never changes this stream
-        values = draws.DRAW[self.step](rng, **self.sizes)
+        values = draws.drawer(self.step)(rng, **self.sizes)
         if self.twist == "empty_class":
             values["labels"] = np.where(values["labels"] == 1, 0, values["labels"])
         return {name: values[name] for name in STEPS[self.step][0]}

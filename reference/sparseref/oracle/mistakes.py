@@ -56,8 +56,8 @@ def misreadings(step: str, inputs: Values, outputs: Values) -> Iterator[Misreadi
             yield Misreading(f"l1 codes with lam near {lam:.2g}. To have them judged, call the function l1_code",
                              {"lam": lam}, step="l1_code")
     if step in PRINTED:
-        yield Misreading(f"Figure 1 as printed, whose plain eigenvectors have A'A = I where (11) needs A'KA = I. To have "
-                         f"it judged as printed, call the function {PRINTED[step]}", step=PRINTED[step])
+        yield Misreading(f"Figure 1 as printed, whose plain eigenvectors have A'A = I where (11) needs A'KA = I. "
+                         f"To have it judged as printed, call the function {PRINTED[step]}", step=PRINTED[step])
     for ours in (name for name, printed in PRINTED.items() if printed == step):
         yield Misreading(f"the step with A'KA = I. To have it judged so, call the function {ours}", step=ours)
     if step in ("mrc_code", "mrc_dictionary", "l1_code"):

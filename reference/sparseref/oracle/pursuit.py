@@ -90,7 +90,7 @@ def codes(
 def screen_codes(
     atoms: Atoms, inputs: Values, X: Matrix, precision: Precision, samples: Labels
 ) -> tuple[NDArray[np.bool_], dict[str, Matrix]]:
-    """Which codes meet `one_code`'s conditions on their greediest path with room to spare; the misses and tolerances."""
+    """Which codes meet `one_code`'s conditions on their greediest path, with room; the misses and tolerances."""
     scale = nonzero(lengths(inputs["Z"][:, samples]))
     Z, T = (inputs["Z"][:, samples] / scale).T, min(inputs["T0"], len(X), SCREENED_PICKS)
     accepted = np.zeros(len(samples), bool)

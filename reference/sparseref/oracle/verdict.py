@@ -55,7 +55,8 @@ def worst_sample(
     """One condition that stands for many samples: that of the one nearest its limit, if there are any."""
     if among.any():
         i = np.argmax(np.where(among, miss / tolerance, -1))
-        yield Condition(name, float(miss[i]), float(tolerance[i]), f"sample {samples[i]}{suffix}", sample=int(samples[i]))
+        j = int(samples[i])
+        yield Condition(name, float(miss[i]), float(tolerance[i]), f"sample {j}{suffix}", sample=j)
 
 
 @dataclass(frozen=True, repr=False)
