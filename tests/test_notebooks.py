@@ -36,7 +36,7 @@ def test_the_notebook_runs_and_draws_its_pictures(path, tmp_path, monkeypatch):
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     monkeypatch.delenv("MPLBACKEND", raising=False)
-    copy = shutil.copytree(FOLDER, tmp_path / "notebooks")  # the tour writes overview.png
+    copy = shutil.copytree(FOLDER, tmp_path / "notebooks")
 
     notebook = nbformat.read(path, as_version=4)
     committed = pictures(notebook)
