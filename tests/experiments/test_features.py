@@ -96,7 +96,7 @@ def test_official_files_are_preferred_and_back_rand_is_turned_upright(tmp_path):
     assert np.array_equal(digits.test[0].reshape(28, 28), image)
 
 
-def test_look_alikes_keep_mnist_s_labels_and_its_two_parts_and_missing_files_are_explained(tmp_path):
+def test_look_alikes_keep_mnist_s_labels_share_no_digit_between_their_parts_and_missing_files_are_explained(tmp_path):
     def write(name, array):
         content = struct.pack(f">4B{array.ndim}I", 0, 0, 8, array.ndim, *array.shape) + array.astype(np.uint8).tobytes()
         (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
@@ -118,4 +118,4 @@ def test_look_alikes_keep_mnist_s_labels_and_its_two_parts_and_missing_files_are
     digits = load_variation("back-rand", tmp_path, 4, 4)
     assert digits.source == "look-alike, from MNIST"
     assert digits.train.argmax(axis=1).tolist() == digits.train_labels.tolist()
-    assert sorted(digits.test.argmax(axis=1)) == [5, 6, 7]
+    assert len(set(digits.test.argmax(axis=1))) == 4 and not set(digits.test_labels) & set(digits.train_labels)

@@ -151,7 +151,8 @@ WRONG = [
     after("omp", "the last sample left out", without_last),
     after("omp", "small codes cut at an absolute threshold", lambda X, inputs: X * (np.abs(X) > 1e-6)),
     single("omp"),
-    Wrong("mrc_init", "Figure 1 as printed", lambda K, d: la.eigh(K)[1][:, : -d - 1 : -1], "Figure 1 as printed"),
+
+    Wrong("mrc_init", "Figure 1 as printed", lambda K, d: la.eigh(K)[1][:, :-d - 1:-1], "Figure 1 as printed"),
     Wrong("mrc_init", "the weakest eigenvectors", lambda K, d: ports.whitening(K)[:, -d:]),
     Wrong("mrc_init", "one eigenvector skipped", lambda K, d: skipping(ports.whitening(K), d)),
     after("mrc_init", "scaled by the eigenvalue, not its root", lambda A, inputs: A * la.norm(A, axis=0)),
@@ -159,6 +160,7 @@ WRONG = [
     before("mrc_init", "a centred kernel", K=centred),
     before("mrc_init", "an absolute jitter on K", K=lambda K: K + 1e-6 * np.eye(len(K))),
     single("mrc_init"),
+
     option("mrc_code", "alpha for sqrt(alpha)", "alpha for sqrt(alpha)", gamma=lambda C: C / (C - 1)),
     option("mrc_code", "alpha by integer division", "alpha = 1", gamma=lambda C: (C // (C - 1)) ** 0.5),
     option("mrc_code", "alpha fixed at 2", gamma=lambda C: 2**0.5),
@@ -170,6 +172,7 @@ WRONG = [
     before("mrc_code", "one-based labels", "one-based", labels=one_up, atom_labels=one_up),
     before("mrc_code", "labels taken to be sorted", labels=np.sort),
     before("mrc_code", "atoms taken to be sorted", atom_labels=np.sort),
+
     option("mrc_dictionary", "every class sees the old D", "old D", in_turn=False),
     option("mrc_dictionary", "classes in reverse order", order=reversed),
     option("mrc_dictionary", "two sweeps", order=lambda classes: 2 * list(classes)),
@@ -181,6 +184,7 @@ WRONG = [
     option("mrc_dictionary", "a rank cutoff of 1e-4", slight=True, divide=lambda M, V: M @ la.pinvh(V, rtol=1e-4)),
     after("mrc_dictionary", "atoms rescaled", lambda D, inputs: unit(D), "rescaled"),
     single("mrc_dictionary"),
+
     option("mrc_transform", "Figure 1 as printed", "Figure 1 as printed", basis=lambda K: np.eye(len(K))),
     Wrong("mrc_transform", "plain eigenvectors, whitened afterwards", whitened_afterwards),
     Wrong("mrc_transform", "eigenvalues sorted by magnitude", by_magnitude),
@@ -195,6 +199,7 @@ WRONG = [
     after("mrc_transform", "D left as it was", lambda out, inputs: (out[0], inputs["D"]), "D is returned unchanged"),
     after("mrc_transform", "A left as it was", lambda out, inputs: (inputs["A"], inputs["D"]), "returned unchanged"),
     after("mrc_transform", "A reordered without D", lambda out, inputs: (out[0][:, ::-1], out[1])),
+
     option("mrc_residuals", "collaborative codes", together=True),
     option("mrc_residuals", "raw correlations", "raw correlations", score=raw),
     option("mrc_residuals", "an absolute stopping threshold", stop=lambda z: 1e-7),
@@ -202,26 +207,28 @@ WRONG = [
     after("mrc_residuals", "a transposed result", lambda R, inputs: R.T, "transposed"),
     before("mrc_residuals", "one-based labels", "one-based", atom_labels=one_up),
     before("mrc_residuals", "no cap on the atoms", T0=lambda T0: 1000),
+
     before("lcc_code", "lambda_c halved", "lambda_c halved", lambda_c=lambda value: value / 2),
     before("lcc_code", "lambda_c doubled", "lambda_c doubled", lambda_c=lambda value: value * 2),
     option("lcc_code", "the unsquared distance", "unsquared", distances=unsquared),
     option("lcc_code", "a plain lasso", "plain lasso", distances=lambda X, B: 0 * B.T @ X + 1),
     option("lcc_code", "an absolute floor on distances", distances=lambda X, B: ports.squared_distances(X, B) + 1e-8),
-    option("lcc_code", "distances by expanding the square", slight=True, distances=ports.expanded_distances)._replace(
-        draw=problems.far
-    ),
+    option("lcc_code", "distances by expanding the square", slight=True,
+           distances=ports.expanded_distances)._replace(draw=problems.far),
     option("lcc_code", "non-negative codes", solver=partial(ports.fista, iterations=300, lowest=0)),
     option("lcc_code", "five iterations", solver=partial(ports.fista, iterations=5)),
     option("lcc_code", "least squares on the support", solver=refitted),
     after("lcc_code", "a zero code for a sample on an atom", zero_on_an_atom),
     after("lcc_code", "small codes cut at an absolute threshold", lambda S, inputs: S * (np.abs(S) > 1e-3)),
     after("lcc_code", "a transposed result", lambda S, inputs: S.T, "transposed"),
+
     before("lcc_supervised_code", "lambda_w for its root", "lambda_w for sqrt", lambda_w=lambda value: value**2),
     before("lcc_supervised_code", "labels ignored", "lambda_w ignored", lambda_w=lambda value: 0),
     before("lcc_supervised_code", "lambda_c halved", "lambda_c halved", lambda_c=lambda value: value / 2),
     before("lcc_supervised_code", "only the last target", Y=lambda Y: Y[-1:], w=lambda w: w[:, -1:]),
     option("lcc_supervised_code", "labels in the distances", "label rows", with_labels=True),
     option("lcc_supervised_code", "the unsquared distance", "unsquared", distances=unsquared),
+
     before("lcc_basis", "no locality term", "lambda_c ignored", lambda_c=lambda value: 0),
     before("lcc_basis", "lambda_c halved", "lambda_c halved", lambda_c=lambda value: value / 2),
     before("lcc_basis", "nu ignored", "nu ignored", nu=lambda value: 0),
@@ -231,6 +238,7 @@ WRONG = [
     option("lcc_basis", "an absolute jitter", divide=jittered),
     Wrong("lcc_basis", "a plain inverse", plain_inverse),
     after("lcc_basis", "atoms rescaled", lambda out, inputs: (unit(out[0]), out[1])),
+
     Wrong("ridge", "a penalised intercept", penalised_intercept),
     Wrong("ridge", "no intercept", without_intercept, "no intercept"),
     Wrong("ridge", "a mean loss", lambda S, Y, lambda_r: ports.ridge(S, Y, lambda_r * S.shape[1]), "times n"),
@@ -238,15 +246,16 @@ WRONG = [
     after("ridge", "b = mean(Y)", lambda out, inputs: (out[0], inputs["Y"].mean(axis=1))),
     after("ridge", "a transposed w", lambda out, inputs: (out[0].T, out[1]), "transposed"),
     single("ridge"),
+
     Wrong("printed_init", "scaled so that A'KA = I", ports.mrc_init, "call the function mrc_init"),
     Wrong("printed_init", "the weakest eigenvectors", lambda K, d: la.eigh(K)[1][:, :d]),
     Wrong("printed_init", "one eigenvector skipped", lambda K, d: skipping(la.eigh(K)[1][:, ::-1], d)),
+
     Wrong("printed_transform", "the step with A'KA = I", ports.mrc_transform, "call the function mrc_transform"),
     option("printed_transform", "the largest eigenvalues", choose=lambda V, d: V[:, -d:]),
     option("printed_transform", "no factor C - 1 in R1", own=lambda C: 1),
-    after(
-        "printed_transform", "D left as it was", lambda out, inputs: (out[0], inputs["D"]), "D is returned unchanged"
-    ),
+    after("printed_transform", "D left as it was", lambda out, inputs: (out[0], inputs["D"]), "returned unchanged"),
+
     before("l1_code", "lam doubled", "lam doubled", lam=lambda value: 2 * value)._replace(slight=True),
     option("l1_code", "no penalty on the wrong classes", "no penalty", gamma=lambda C: 0),
     Wrong("l1_code", "OMP in place of the lasso", lambda lam, **inputs: ports.mrc_code(**inputs)),

@@ -136,7 +136,7 @@ def mrc_fit(recorder: Recorder, N: int, d: int, n_atoms: int, n_test: int) -> No
         first, *later = np.diff(marks)
         K, M = polynomial(X.T, X.T, 4, 1.0, 0.0), np.hstack(2 * [model.A_])
         return {"start": first - np.mean(later), "iteration": later, "product": [seconds(lambda: K @ M) for _ in later],
-                "peak": peaks[0] / K.nbytes, "oracle": judge_iteration(K, labels, model)}
+                "peak": peaks[0] / K.nbytes, "oracle": judge_iteration(K, labels, model) if THREADS == 1 else {}}
 
     def iteration(seed: int) -> Json:
         ours, product = fit()["iteration"][seed], fit()["product"][seed]

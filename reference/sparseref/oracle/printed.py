@@ -38,7 +38,9 @@ def printed_init(inputs: Values, outputs: Values, precision: Precision, partial:
     unit = np.abs(inputs["K"]).max() or 1.0
     values, V = scipy.linalg.eigh(A.T @ (inputs["K"] @ A) / unit)
     whitened = A @ V / np.sqrt(np.maximum(values, DOUBLE.eps**2)) / math.sqrt(unit)
-    yield from eigen.mrc_init(inputs, {"A": whitened}, precision, partial)
+    # A'A = I does not involve K, so only the residual can show that K was rounded. Hold it tighter than `solved`.
+    strict = replace(precision, solved=min(precision.solved, 1e-5))
+    yield from eigen.mrc_init(inputs, {"A": whitened}, strict, partial)
 
 
 def printed_transform(inputs: Values, outputs: Values, precision: Precision) -> Iterator[Condition]:
