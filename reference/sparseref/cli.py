@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 EXPERIMENTS = (
-    "table1", "table1-printed", "table1-pixels", "table2", "table3", "table4", "lcc", "ablations", "departures", "speed"
+    "table1", "table1-printed", "table1-pixels", "table2", "table3", "table4", "lcc", "lcc-bounds",
+    "ablations", "departures", "speed",
 )
 BACKENDS = {"fast": "sparseref.fast", "literal": "sparseref.steps"}
 EXIT_CODES = {"right": 0, "wrong": 1, "unjudged": 2}

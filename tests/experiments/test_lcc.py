@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor
-from sparseref.experiments import lcc, plots
+from sparseref.experiments import lcc, lcc_bounds, plots
 from sparseref.experiments.record import Recorder, find
 from tolerances import AGREEMENT, assert_close
 
 ROLL = lcc.Data(*lcc.swiss_roll(120), SupervisedLCCRegressor)
 POINTS, ARMS = plots.spirals(120)
 SPIRALS = lcc.Data(POINTS, 1.0 * ARMS, SupervisedLCCClassifier)
+CONTRAST = "squared, ridge", "absolute, loss"
 both = pytest.mark.parametrize("data", [ROLL, SPIRALS], ids=["regression", "classification"])
 
 
@@ -71,7 +72,7 @@ def test_the_ridge_baselines_are_those_of_scikit_learn():
 def test_a_certified_model_is_tested_on_samples_that_its_certificate_never_saw(method):
     y = ROLL.y.copy()
     y[np.random.default_rng(0).permutation(120)[96:]] += 100
-    one, other = (lcc.certified(data, method, 0) for data in (ROLL, ROLL._replace(y=y)))
+    one, other = (lcc_bounds.certified(data, method, 0) for data in (ROLL, ROLL._replace(y=y)))
     assert one["bound"] == other["bound"] and one["test"] < one["bound"] < other["test"]
 
 
@@ -85,7 +86,17 @@ def test_a_quick_run_fills_its_cells_and_names_the_file_that_it_lacks(tmp_path, 
     for name in ("MNIST", "Swiss roll", "concrete"):
         linear = find(record, name, "linear ridge")["mean"]["error"]
         assert find(record, f"{name}, 16 atoms", "supervised")["mean"]["error"] < linear
-        assert find(record, f"{name}, bound", "split-sample")["mean"]["bits"] > 0
+
+
+def test_a_quick_run_of_the_bounds_and_losses_fills_its_cells(monkeypatch):
+    monkeypatch.setattr(lcc_bounds, "data_sets", lambda folder: {"roll": ROLL, "missing": "no file"})
+    recorder = Recorder("lcc-bounds", quick=True, verbose=False)
+    lcc_bounds.run(recorder, None)
+    record = recorder.finish()
+    assert find(record, "roll, bound", "split-sample")["mean"]["bits"] > 0
+    assert find(record, "missing, bound", "same-sample")["skipped"] == "no file"
+    squared, absolute = (find(record, "roll, 5% outliers", f"{each} head") for each in CONTRAST)
+    assert absolute["mean"]["error"] < squared["mean"]["error"]
 
 
 @pytest.mark.parametrize("write", [

@@ -135,7 +135,7 @@ def test_classes_weigh_equally_and_the_majority_decides():
     assert table4.vote(np.array([1, 1, 0, 1]), votes) == {"accuracy": 75, "histograms": 75}
 
 
-@pytest.mark.parametrize("name", sorted(reproduce.EXPERIMENTS.keys() - {"lcc", "speed"}))
+@pytest.mark.parametrize("name", sorted(reproduce.EXPERIMENTS.keys() - {"lcc", "lcc-bounds", "speed"}))
 def test_without_its_data_an_experiment_says_where_to_get_it(name, tmp_path):
     for data in (None, tmp_path):
         with pytest.raises(FileNotFoundError, match="https://"):

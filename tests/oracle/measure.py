@@ -14,7 +14,7 @@ from sparseref.oracle import adapters, generated
 from sparseref.oracle.contract import STEPS, steps_of
 
 
-def right(seeds=60):
+def right(seeds=30):
     """Every right port, and the fast steps, on seeded cases."""
     counts = Counter()
     for step in STEPS:
@@ -31,12 +31,11 @@ def right(seeds=60):
 
 
 def sized():
-    """Every right port, and the right twins of the fast ports, on the generated cases."""
+    """Every right port on the generated cases."""
     counts = Counter()
     for step in STEPS:
-        twins = {(pair.bug, "float64"): {step: pair.make(step, False)} for pair in scaled.PAIRS if pair.step == step}
         for case in (recipe.case() for recipe in generated.recipes(step)):
-            for (name, precision), port in (RIGHT | twins).items():
+            for (name, precision), port in RIGHT.items():
                 if step in port:
                     verdict = verdict_on(case, port[step], precision)
                     counts[precision, verdict.status] += 1
@@ -51,7 +50,7 @@ def missed():
     print(sum(oracle.run(backend, quick=True).ok for backend in backends), "of", len(scaled.PAIRS))
 
 
-def wrong(seeds=10):
+def wrong(seeds=20):
     """How often a random case shows each mistake, and how often the verdict names it."""
     totals = Counter()
     for port in WRONG:

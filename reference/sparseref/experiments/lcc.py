@@ -10,7 +10,6 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -21,11 +20,9 @@ from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor, fast
 from sparseref.arrays import Matrix, Vector
 from sparseref.estimators.lcc_start import mean_and_scale
 from sparseref.estimators.validation import as_floats, as_samples, as_targets
-from sparseref.experiments import lcc_bounds
 from sparseref.experiments.digits import load_digits
 from sparseref.experiments.files import read_files
 from sparseref.experiments.record import Json, Recorder
-from sparseref.experiments.variations import mnist
 from sparseref.fast.kernels import rbf, squared_distances
 from sparseref.lcc.start import k_means
 
@@ -131,17 +128,6 @@ def untuned(data: Data, lambda_w: float, seed: int) -> Json:
     return {"error": 100 * (1 - model.score(X[n:], y[n:]))}
 
 
-def certified(data: Data, method: str, seed: int) -> Json:
-    return lcc_bounds.certified(*data.shuffled(seed), method, seed)
-
-
-def with_loss(data: Data, loss: str, head: str, outliers: float, most: int, seed: int) -> Json:
-    X, y, Model = data.shuffled(seed)
-    X, y = X[: 3 * most // 2], y[: 3 * most // 2]
-    X = X if Model is SupervisedLCCClassifier else by_column(X, 2 * len(y) // 3)
-    return lcc_bounds.with_loss(X, y, Model, loss, head, outliers, seed)
-
-
 def swiss_roll(n: int, seed: int = 0) -> tuple[Matrix, Vector]:
     """Points on a rolled-up sheet, and their position along the roll, from 0 to 1."""
     rng = np.random.default_rng(seed)
@@ -192,19 +178,6 @@ def run(recorder: Recorder, folder: Path | None) -> None:
                 X, y, Model = data.shuffled(0)
                 data = Data(X[:400], y[:400], Model)
             compare(recorder, name, data, most, sizes, seeds)
-        if not recorder.quick:
-            certify_all_of_mnist(recorder, folder)
-
-
-def certify_all_of_mnist(recorder: Recorder, folder: Path | None) -> None:
-    """All 70,000 digits: 56,000 train and certify, and the rest test."""
-    row = "all of MNIST, bound"
-    if folder is None or not any(read_files(folder, r"t10k-labels[-.]idx1-ubyte$", "mnist")):
-        recorder.skip(row, "same-sample", "--data has no MNIST")
-        return
-    digits = mnist(folder)
-    X, y = np.vstack([digits.train, digits.test]), np.append(digits.train_labels, digits.test_labels).astype(float)
-    recorder.cell(row, "same-sample", partial(lcc_bounds.certified, X, y, SupervisedLCCClassifier, "same-sample"))
 
 
 def compare(recorder: Recorder, name: str, data: Data, most: int, sizes: list[int], seeds: list[int]) -> None:
@@ -212,6 +185,7 @@ def compare(recorder: Recorder, name: str, data: Data, most: int, sizes: list[in
     for m in sizes:
         sized: dict[str, Callable[..., Candidates]] = {
             "supervised": lcc,
+            **({"logistic": partial(lcc, loss="logistic")} if classify and m <= 32 else {}),  # to save time
             "plain": partial(lcc, lambda_w=0),
             "k-means atoms": partial(k_means_atoms, label_weight=0),
             "[x, y] atoms": partial(k_means_atoms, label_weight=1),
@@ -225,8 +199,3 @@ def compare(recorder: Recorder, name: str, data: Data, most: int, sizes: list[in
         splits = range(1 if recorder.quick else 10)
         for column, lambda_w in (("supervised", 1), ("plain", 0)):
             recorder.cell(f"{name}, defaults", column, partial(untuned, data, lambda_w), splits)
-    for row, outliers in {f"{name}, losses": 0.0, **({} if classify else {f"{name}, 5% outliers": 0.05})}.items():
-        for loss, head in [("squared", "ridge"), *product(list(data.Model.LOSSES)[1:], ["ridge", "loss"])]:
-            recorder.cell(row, f"{loss}, {head} head", partial(with_loss, data, loss, head, outliers, most), seeds)
-    for bound in ["same-sample", "stability", "split-sample", "hold-out"] + ([] if classify else ["rademacher"]):
-        recorder.cell(f"{name}, bound", bound, partial(certified, data, bound), seeds)

@@ -22,6 +22,7 @@ EXPERIMENTS = {  # name: module, function
     "table3": ("caltech", "run_256"),
     "table4": ("table4", "run"),
     "lcc": ("lcc", "run"),
+    "lcc-bounds": ("lcc_bounds", "run"),
     "ablations": ("ablations", "run"),
     "departures": ("departures", "run"),
     "speed": ("speed", "run"),

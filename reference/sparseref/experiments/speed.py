@@ -81,8 +81,8 @@ def race(recorder: Recorder, row: str, step: str, inputs: Json, peers: dict[str,
 
 
 def repeats(recorder: Recorder, peer: str = "") -> range:
-    """More for the close race, and one for the peers that take ten times as long."""
-    return range(1 if recorder.quick else {"": 3, "SPAMS": 5}.get(peer, 1))
+    """Three, but one for the peers that take ten times as long."""
+    return range(1 if recorder.quick else 3 if peer in ("", "SPAMS") else 1)
 
 
 def pursuit(recorder: Recorder, n_atoms: int, n: int, d: int) -> None:

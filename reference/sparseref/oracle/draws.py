@@ -53,7 +53,7 @@ def eigen(rng: RandomState, N: int, d: int, K: int = 2, C: int = 2) -> Values:
     Y = rng.standard_normal((2 * d + 3, N)) * np.linspace(1, 0.4, 2 * d + 3)[:, None]
     Y[:, -1] *= 1 + np.sqrt(N / d) / 8
     kernel = Y.T @ Y / N
-    kernel[np.diag_indices(N)] += 0.02
+    kernel[np.diag_indices(N)] += np.linspace(0.01, 0.03, N)  # thousands of equal eigenvalues can defeat LAPACK
     M = Y.T @ (np.eye(len(Y), d) + 0.3 * columns(rng, len(Y), d))
     A = np.linalg.solve(np.linalg.cholesky(M.T @ kernel @ M), M.T).T
     Z, D = A.T @ kernel, columns(rng, d, K)
