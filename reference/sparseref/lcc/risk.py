@@ -50,7 +50,7 @@ def smooth_rounds(fitted: Fitted, Y: Matrix, loss: Loss) -> Rounds:
 
 
 def kinked_rounds(fitted: Fitted, Y: Matrix, loss: Loss) -> Rounds:
-    """The alternating direction method of multipliers. The shift U learns the slopes that the envelope has rounded off."""
+    """The alternating direction method of multipliers. The shift U learns the slopes that the envelope rounds off."""
     F = U = np.zeros(Y.shape)
     while True:
         P = loss.targets(F + U, Y)
