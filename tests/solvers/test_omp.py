@@ -91,7 +91,7 @@ def test_fast_omp_does_not_depend_on_its_blocks(monkeypatch):
     rng = np.random.default_rng(0)
     D, Z = rng.normal(size=(6, 10)), rng.normal(size=(6, 53))
     monkeypatch.setattr("sparseref.fast.pursuit.CACHED_FLOATS", 3 * 22 * 4)
-    monkeypatch.setattr("sparseref.fast.pursuit.CHUNK", 14)
+    monkeypatch.setattr("sparseref.fast.pursuit.CHUNK_FLOATS", 200)
     assert_close(fast.omp(D, Z, 3), steps.omp(D, Z, 3), AGREEMENT)
 
 
