@@ -82,7 +82,8 @@ def race(recorder: Recorder, row: str, step: str, inputs: Json, peers: dict[str,
 
 def repeats(recorder: Recorder, peer: str = "") -> range:
     """Three, but one for the peers that take ten times as long."""
-    return range(1 if recorder.quick else 3 if peer in ("", "SPAMS") else 1)
+    once = recorder.quick or peer in ("scikit-learn", "mlpack")
+    return range(1 if once else 3)
 
 
 def pursuit(recorder: Recorder, n_atoms: int, n: int, d: int) -> None:
