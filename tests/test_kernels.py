@@ -18,6 +18,13 @@ def test_kernels_give_the_values_worked_on_paper(form):
     assert_close(form.rbf(Y, Z, 0.1), np.exp([[-0.5], [-1.0]]))
 
 
+def test_a_polynomial_kernel_made_in_tiles_equals_the_literal_one(monkeypatch):
+    monkeypatch.setattr(fast_kernels, "TILE", 4)
+    Y = np.random.default_rng(0).normal(size=(3, 11))
+    for Z in (Y, Y[:, ::-1], Y[:, :5]):  # only the first may be mirrored
+        assert_close(fast_kernels.polynomial(Y, Z, 4, 0.5, 2.0), kernels.polynomial(Y, Z, 4, 0.5, 2.0))
+
+
 @both_forms
 def test_a_short_distance_far_from_the_origin_keeps_its_digits(form):
     Y, Z = np.array([[1e8, -1e8], [0, 0]]), np.array([[1e8 + 1], [0]])

@@ -31,7 +31,7 @@ def extension(Q: Matrix, M: Matrix) -> Matrix:
     """Orthonormal columns for what M adds to the span of Q."""
     M = M / lengths(M)
     for least in (RANK_CUTOFF, 0.25):  # the second round removes the rounding that the first has magnified
-        M = M - Q @ (Q.T @ M)
+        M = M - ((M.T @ Q) @ Q.T).T  # for a narrow M, BLAS is quicker with the transposes
         lam, V = eigh(M.T @ M)
         M = M @ (V[:, lam > least] / np.sqrt(lam[lam > least]))
     return M

@@ -1,6 +1,7 @@
-"""Kernel matrices by one matrix product and no temporary copies, and kernel matrices as operators."""
+"""Kernel matrices by matrix products, with no large temporary copies, and kernel matrices as operators."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sparseref.arrays import Matrix, in_float64
 
 CANCELLATION = 1e-4  # a squared distance below this fraction of ‖z‖² has lost four digits, and is computed again
 BLOCK_FLOATS = 2**20
+TILE = 1000  # the side of a square of K that stays in the CPU's cache
 
 
 def squared_distances(Y: Matrix, Z: Matrix) -> Matrix:
@@ -41,13 +43,23 @@ def rbf(Y: Matrix, Z: Matrix, gamma: float) -> Matrix:
 @in_float64
 def polynomial(Y: Matrix, Z: Matrix, degree: int, gamma: float, coef0: float) -> Matrix:
     """`sparseref.kernels.polynomial`. Repeated multiplication is several times faster than `**`."""
-    K = Y.T @ Z
-    for block in np.array_split(K, 1 + K.size // BLOCK_FLOATS):
-        base = gamma * block + coef0
-        block[:] = base
+    K = np.empty((Y.shape[1], Z.shape[1]))
+    for rows, columns in product(tiles(K.shape[0]), tiles(K.shape[1])):
+        if Z is Y and columns.start < rows.start:
+            K[rows, columns] = K[columns, rows].T
+            continue
+        base = Y[:, rows].T @ Z[:, columns]
+        base *= gamma
+        base += coef0
+        power = base.copy()
         for _ in range(degree - 1):
-            block *= base
+            power *= base
+        K[rows, columns] = power
     return K
+
+
+def tiles(n: int) -> list[slice]:
+    return [slice(start, start + TILE) for start in range(0, n, TILE)]
 
 
 class KernelOperator(LinearOperator):

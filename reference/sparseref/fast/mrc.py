@@ -28,11 +28,13 @@ def mrc_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, T0: int)
     living = np.flatnonzero(D.any(axis=0))  # a zero atom is never picked, and Figure 1 as printed makes many
     length, atom_labels = lengths(D)[living], atom_labels[living]
     unit = D[:, living] / length
-    G = unit.T @ unit  # becomes the Gram matrix of (27) at unit lengths, as if every class were another class
-    np.multiply(G, 1 / (1 + alpha), out=G, where=atom_labels[:, None] != atom_labels)
+    G = (unit.T / (1 + alpha)) @ unit  # the Gram matrix of (27) at unit lengths, as if every class were another class
+    for i in np.unique(atom_labels):
+        G[np.ix_(atom_labels == i, atom_labels == i)] *= 1 + alpha
     G_32 = G.astype(np.float32)
 
-    def rewrite(atoms: Labels | slice, rows: Matrix, columns: Matrix) -> None:
+    def rewrite(atoms: Labels | slice, rows: Matrix) -> None:
+        columns = rows.T.copy()
         for M in (G, G_32):
             M[atoms], M[:, atoms] = rows, columns
 
@@ -42,11 +44,11 @@ def mrc_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, T0: int)
         own, members = as_slice(np.flatnonzero(atom_labels == c)), labels == c
         scale = np.where(atom_labels == c, 1, stretch)
         top = unit / scale  # the first block row of (27), the only one that meets the samples
-        rows, columns = G[own].copy(), G[:, own].copy()
-        rewrite(own, rows * scale, columns * scale[:, None])
+        rows = G[own].copy()
+        rewrite(own, rows * scale)
         picks, values = pursue(G, G_32, top, Z[:, members], T, partial(exact_code, top, atom_labels, c, alpha, T0))
         support[:, members], x[:, members] = living[picks], values / (length * scale)[picks]
-        rewrite(own, rows, columns)
+        rewrite(own, rows)
     return sparse_codes(support, x, K)
 
 
@@ -73,7 +75,7 @@ def mrc_dictionary(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X:
     """(20)-(23) from the products XXᵀ and XZᵀ, with no E. Derivation: derivations/05-dictionary-update.md."""
     alpha, _ = constants(len(classes(atom_labels)))
     X = csr_array(X)
-    XZ = X @ Z.T
+    XZ, XT = X @ Z.T, csr_array(X.T)
     used = abs(X).sum(axis=1) > 0
     atoms = np.ascontiguousarray(D.T * used[:, None], dtype=float)  # a sparse product wants them as rows
     for c in classes(atom_labels):
@@ -81,7 +83,7 @@ def mrc_dictionary(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X:
         if len(own):
             X_c = X[own]
             atoms[own] = 0
-            M = XZ[own] - (X_c @ X.T) @ atoms
+            M = XZ[own] - (X_c @ XT).toarray() @ atoms
             V = (csr_array(X_c * np.where(labels == c, 1, 1 + alpha)) @ X_c.T).toarray()
             atoms[own] = pinv(V, RANK_CUTOFF, hermitian=True) @ M
     return atoms.T

@@ -17,6 +17,7 @@ CACHED_FLOATS = 2**21  # a block's rows of the Gram matrix are read T0 times, so
 CHUNK_FLOATS = 2**22   # the correlations with the atoms that come from one matrix product
 MOST_THREADS = 8
 ILL_CONDITIONED = 1e8  # ‖G_SS⁻¹‖ beyond which the Gram matrix has lost half the digits, and the literal OMP takes over
+EPS_32 = float(np.finfo(np.float32).eps)
 
 Singles = NDArray[np.float32]
 
@@ -34,15 +35,17 @@ def pick(G: Matrix, DZ: Matrix, H: Singles, support: Labels, x: Matrix, active: 
     could change the winner, the sample is done again in float64. So the picks are those of float64.
     """
     t, n = x.shape
+    samples = np.arange(n)
     weights = np.ones((n, 1, t + 1), dtype=np.float32)
     weights[:, 0, 1:] = -x.T
     rough = (weights @ H.transpose(1, 0, 2))[:, 0] if t else H[0].copy()
     np.abs(rough, out=rough)
     k: Labels = rough.argmax(axis=1)
-    top = rough[np.arange(n), k]
-    rough[np.arange(n), k] = 0
-    rounding = (t + 4) * np.finfo(np.float32).eps * (1 + np.abs(x).sum(axis=0))  # of two sums of t + 1 products
-    doubt = np.flatnonzero(active & (top - rough.max(axis=1) <= rounding))
+    top = rough[samples, k]
+    rough[samples, k] = 0
+    second = rough[samples, rough.argmax(axis=1)]  # numpy's `max` is slower than its `argmax`
+    rounding = (t + 4) * EPS_32 * (1 + np.abs(x).sum(axis=0))  # of two sums of t + 1 products
+    doubt = np.flatnonzero(active & (top - second <= rounding))
     if len(doubt):
         exact = np.abs(DZ[doubt] - np.einsum("tn,tnk->nk", x[:, doubt], G[support[:, doubt]]))
         k[doubt] = np.argmax(exact >= np.maximum(exact.max(axis=1, keepdims=True) - OMP_STOP, OMP_STOP), axis=1)
@@ -114,7 +117,7 @@ def pursue(
     with ThreadPoolExecutor(threads) as pool:
         each = pool.map if threads > 1 else map
         for chunk in np.array_split(np.arange(N), 1 + N * K // CHUNK_FLOATS):
-            DZ = (Z[:, chunk] / length[chunk]).T @ D  # BLAS has threads of its own, so ours wait for it
+            DZ = (Z.T[chunk] / length[chunk, None]) @ D  # BLAS has threads of its own, so ours wait for it
             list(each(code, np.array_split(chunk, threads), np.array_split(DZ, threads)))
     x *= length
     ill = np.isnan(x[0])
