@@ -1,9 +1,9 @@
 import pytest
 
-from sparseref.oracle.judge import Judge
+from sparseref.oracle import diagnosis
 
 
 @pytest.fixture
 def undiagnosed(monkeypatch):
     """Naming the mistake takes most of a failure's time, and never changes a status."""
-    monkeypatch.setattr(Judge, "diagnose", lambda *arguments: "")
+    monkeypatch.setattr(diagnosis, "diagnose", lambda *arguments: "")

@@ -80,11 +80,8 @@ class Judge:
             verdict = Verdict(step, worst, self.precision.name, self.precision.tol, unjudged=left_out)
             if verdict.status == "wrong" and self.explains:
                 failure = diagnosis.Failure(certify, step, inputs, outputs, self.precision, samples)
-                verdict = replace(verdict, mistake=self.diagnose(failure, verdict.worst))
+                verdict = replace(verdict, mistake=diagnosis.diagnose(failure, verdict.worst))
         return verdict
-
-    def diagnose(self, failure: diagnosis.Failure, worst: Condition) -> str:
-        return diagnosis.diagnose(failure, worst)
 
     def samples(self, step: str, inputs: Values, outputs: Values) -> Labels | None:
         N = sample_count(step, inputs)
