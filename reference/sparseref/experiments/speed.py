@@ -1,7 +1,7 @@
 """The speed benchmark: the fast form beside its peers, as ratios within one run. It needs only the bundled digits.
 
 Times are wall-clock, and a cell's "seeds" are repeats. OMP_NUM_THREADS gives every library the same threads.
-Memory is the peak of numpy's arrays, by tracemalloc, which is off while anything but a fit's start is timed.
+Memory is the peak of numpy's arrays, by tracemalloc, which is off while anything is timed.
 On more than one thread, only the ratios that threads can change are measured.
 """
 
@@ -52,7 +52,10 @@ def peak_bytes(job: Job) -> int:
 
 
 def ratio(measure: Callable[[Job], float], top: Job, bottom: Job, seed: int) -> Json:
-    numerator, denominator = measure(top), measure(bottom)
+    return quotient(measure(top), measure(bottom))
+
+
+def quotient(numerator: float, denominator: float) -> Json:
     return {"ratio": numerator / denominator, "numerator": numerator, "denominator": denominator}
 
 
@@ -81,9 +84,8 @@ def race(recorder: Recorder, row: str, step: str, inputs: Json, peers: dict[str,
 
 
 def repeats(recorder: Recorder, peer: str = "") -> range:
-    """Three, but one for the peers that take ten times as long."""
-    once = recorder.quick or peer in ("scikit-learn", "mlpack")
-    return range(1 if once else 3)
+    """Three, but seven for the close races with SPAMS, and one for the peers that take ten times as long."""
+    return range(1 if recorder.quick else {"SPAMS": 7, "scikit-learn": 1, "mlpack": 1}.get(peer, 3))
 
 
 def pursuit(recorder: Recorder, n_atoms: int, n: int, d: int) -> None:
@@ -120,41 +122,35 @@ def local_codes(recorder: Recorder, lambda_c: float, n_atoms: int, n: int) -> No
 
 def mrc_fit(recorder: Recorder, N: int, d: int, n_atoms: int, n_test: int) -> None:
     X, labels = rotated_digits(N)
-    model = MaxResidualClassifier(d, n_atoms, T0, "poly", degree=4, gamma=1.0, coef0=0.0, max_iter=4, verbose=False)
+    model = MaxResidualClassifier(d, n_atoms, T0, "poly", degree=4, gamma=1.0, coef0=0.0, max_iter=2, verbose=False)
+    K = polynomial(X.T, X.T, 4, 1.0, 0.0)
 
     @cache
-    def fit() -> Json:
-        """The start and one iteration under tracemalloc, which can only slow them; then three more on the clock."""
-        marks, peaks = [time.perf_counter()], []
-
-        def callback(_: Any) -> None:
-            if model.n_iter_ == 1:
-                peaks.append(tracemalloc.get_traced_memory()[1])
-                tracemalloc.stop()
-            marks.append(time.perf_counter())
-
-        peak_bytes(partial(model.fit, X, labels, callback))
-        first, *later = np.diff(marks)
-        K, M = polynomial(X.T, X.T, 4, 1.0, 0.0), np.hstack(2 * [model.A_])
-        return {"start": first - np.mean(later), "iteration": later, "product": [seconds(lambda: K @ M) for _ in later],
-                "peak": peaks[0] / K.nbytes, "oracle": judge_iteration(K, labels, model) if THREADS == 1 else {}}
+    def timed(seed: int) -> Json:
+        """A fit of two iterations. Its start is the time to the end of the first, less the second."""
+        marks = [time.perf_counter()]
+        model.fit(X, labels, lambda _: marks.append(time.perf_counter()))
+        first, second = np.diff(marks)
+        product = seconds(partial(np.matmul, K, np.hstack([model.A_, model.A_])))
+        return {"start": first - second, "iteration": second, "product": product}
 
     def iteration(seed: int) -> Json:
-        ours, product = fit()["iteration"][seed], fit()["product"][seed]
-        return {"ratio": ours / product, "numerator": ours, "denominator": product, "oracle": fit()["oracle"]}
+        result = quotient(timed(seed)["iteration"], timed(seed)["product"])
+        if seed == 0 and THREADS == 1:  # every repeat is the same fit
+            result["oracle"] = judge_iteration(K, labels, model)
+        return result
 
     def start(seed: int) -> Json:
-        ours, one = fit()["start"], np.mean(fit()["iteration"])
-        return {"ratio": ours / one, "numerator": ours, "denominator": one}
+        return quotient(timed(seed)["start"], timed(seed)["iteration"])
 
     def prediction(seed: int) -> Json:
-        fit()
+        timed(0)  # the model is fitted, even in a resumed run
         many = np.resize(X, (n_test, X.shape[1]))
         return ratio(peak_bytes, partial(model.predict, many), partial(model.predict, many[: n_test // 10]), seed)
 
-    recorder.cell("MRC iteration", "time / product", iteration, range(3))
-    recorder.cell("MRC start", "time / iteration", start)
-    recorder.cell("MRC fit", "memory / kernel", lambda _: {"ratio": fit()["peak"]})
+    recorder.cell("MRC iteration", "time / product", iteration, repeats(recorder))
+    recorder.cell("MRC start", "time / iteration", start, repeats(recorder))
+    recorder.cell("MRC fit", "memory / kernel", lambda _: quotient(peak_bytes(partial(model.fit, X, labels)), K.nbytes))
     if THREADS == 1:
         recorder.cell("MRC predict", "memory, 10 x samples", prediction)
 
