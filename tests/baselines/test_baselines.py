@@ -146,6 +146,19 @@ def test_no_unit_vector_beats_the_last_atom_that_fddl_updated(problem):
         assert published_fddl(Z, labels, other, atom_labels, X, 0, 0) > best
 
 
+def test_a_sweep_with_no_penalty_is_one_step_of_gauss_seidel_however_many_rows():
+    rng = np.random.default_rng(0)
+    D, B, X = rng.normal(size=(200, 71)), rng.normal(size=(71, 3)), rng.normal(size=(71, 3))
+    H = D.T @ D
+    assert_close(sweep(H, B, X, 0), np.linalg.solve(np.tril(H), B - np.triu(H, 1) @ X))
+
+
+def test_an_atom_that_fddl_does_not_use_stays(problem):
+    Z, labels, D, atom_labels, X = problem
+    X[2] = 0
+    assert np.array_equal(fddl_dictionary(Z, labels, D, atom_labels, X)[:, 2], D[:, 2])
+
+
 def test_fddl_training_never_raises_its_objective():
     objective = FDDLClassifier(4, fisher_penalty=0.5).fit(*planes(60, 1)).history_["objective"]
     assert np.diff(objective).max() <= ROUNDING * objective[0]

@@ -5,7 +5,16 @@ import pytest
 from scipy.spatial import ConvexHull
 
 from sparseref import MaxResidualClassifier, fast, mrc
-from sparseref.experiments import caltech, comparison, reproduce, table1_printed, table1_protocol, table4
+from sparseref.experiments import (
+    caltech,
+    comparison,
+    reproduce,
+    table1,
+    table1_pixels,
+    table1_printed,
+    table1_protocol,
+    table4,
+)
 from sparseref.experiments.comparison import DEGREE_4, Split, compare, grid, unit
 from sparseref.experiments.record import Recorder, find, read_record
 from sparseref.experiments.variations import load_variation
@@ -41,8 +50,17 @@ def test_the_kernels_and_sizes_are_the_paper_s():
     assert table1_protocol.PAPERS_SIZES == {"d": 200, "atoms": 500, "T0": 15, "iterations": 80}
     assert (table1_protocol.N_TRAIN, table1_protocol.N_TEST) == (12_000, 50_000)
     for m, T0 in zip([5, 10, 15, 20, 25, 30], [3, 4, 5, 7, 8, 9], strict=True):
-        assert caltech.grids(m)["MRC, as printed"][1][0].items() >= {"d": m, "atoms": m, "T0": T0}.items()
+        (printed,) = caltech.grids(m)["MRC, as printed"][1]
+        assert printed.items() >= {"d": m, "atoms": m, "T0": T0, "iterations": 80}.items()
     assert table4.grids(3000)["MRC, paper's sizes"][1][0].items() >= {"d": 400, "atoms": 500, "T0": 10}.items()
+
+
+@pytest.mark.parametrize("grids", [table1.grids("rot"), table1_pixels.GRIDS], ids=["on equal terms", "on pixels"])
+def test_every_dictionary_of_table_1_is_offered_the_same_sizes(grids):
+    offered = [{(settings["d"], settings["atoms"]) for settings in grids[column][1]}
+               for column in ("K-SVD", "FDDL", "MRC") if column in grids]
+    assert all(sizes == offered[0] for sizes in offered)
+    assert {atoms for _, atoms in offered[0]} == {20, 100, 500}
 
 
 def test_the_printed_run_is_the_literal_figure_1(digits):

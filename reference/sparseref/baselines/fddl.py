@@ -9,12 +9,13 @@ where S_W and S_B are the scatter of the codes within and between classes. The f
 for two atoms of one class, and both are 1 elsewhere. The last bracket is 2 Σ_j ‖x_j − its class's mean‖² + N ‖mean‖².
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.linalg import norm
 
-from sparseref.arrays import Labels, Matrix
+from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.estimators.arguments import as_generator, check_choice, check_integer, check_real
 from sparseref.estimators.base import Classifier
 from sparseref.estimators.progress import Callback, Progress
@@ -25,7 +26,22 @@ from sparseref.solvers.omp import lengths
 
 TRAINING_SWEEPS = 2  # for each iteration; the codes carry over to the next
 TEST_SWEEPS = 15     # a fixed number, so that a sample's code does not depend on the others
-BLOCK = 32           # rows of the codes whose gradient comes from one matrix product
+FEW = 16             # rows that are updated one by one
+
+
+def row_by_row(H: Matrix, B: Matrix, X: Matrix, best: Callable[[Vector, float], Vector]) -> None:
+    """In place, each row k of X in turn becomes best(u, H_kk), where u = B_k − Σ_{j≠k} H_kj X_j.
+
+    A row with H_kk = 0 has no effect on ⟨HX, X⟩, and stays. Halving turns most of the work into matrix products.
+    """
+    if len(X) > FEW:
+        first, second = slice(len(X) // 2), slice(len(X) // 2, None)
+        for half, other in [(first, second), (second, first)]:
+            row_by_row(H[half, half], B[half] - H[half, other] @ X[other], X[half], best)
+        return
+    for k in np.flatnonzero(H.diagonal()):
+        X[k] = 0
+        X[k] = best(B[k] - H[k] @ X, H[k, k])
 
 
 def sweep(H: Matrix, B: Matrix, X: Matrix, lam: float) -> Matrix:
@@ -34,14 +50,7 @@ def sweep(H: Matrix, B: Matrix, X: Matrix, lam: float) -> Matrix:
     Atoms drawn from samples are nearly parallel, and on those this needs far fewer passes than FISTA.
     """
     X = X.copy()
-    for start in range(0, len(X), BLOCK):
-        block = slice(start, start + BLOCK)
-        h, x = H[block, block], X[block]
-        left = B[block] - H[block] @ X + h @ x  # what the rows outside the block leave
-        for k in np.flatnonzero(h.diagonal()):
-            x[k] = 0
-            u = left[k] - h[k] @ x
-            x[k] = (u - np.clip(u, -lam / 2, lam / 2)) / h[k, k]
+    row_by_row(H, B, X, lambda u, h: (u - np.clip(u, -lam / 2, lam / 2)) / h)
     return X
 
 
@@ -69,12 +78,9 @@ def fddl_dictionary(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X
     """Each atom in turn becomes the best unit vector. An unused atom stays as it is."""
     S = X @ X.T * doubled(atom_labels, atom_labels)
     T = (X * doubled(atom_labels, labels)) @ Z.T
-    D = D.copy()
-    for k in range(len(X)):
-        best = T[k] - D @ S[k] + D[:, k] * S[k, k]
-        if best.any():
-            D[:, k] = best / norm(best)
-    return D
+    atoms = D.T.copy()
+    row_by_row(S, T, atoms, lambda u, _: u / (norm(u) or 1))
+    return np.where(atoms.any(axis=1), atoms.T, D)
 
 
 def fddl_objective(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matrix, l1: float, l2: float) -> float:

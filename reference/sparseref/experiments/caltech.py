@@ -58,7 +58,7 @@ def run(recorder: Recorder, data: Path | None, benchmark: int, sizes: list[int])
     images = (read_image(name, content, IMAGE_SIZE) for name, content in (files[i] for i in used))
     K = averaged_kernel([image_descriptors(image) for image in images], len(pool))
     for m in sizes:
-        fill_row(recorder, K, labels[used], m, seeds=[0])
+        fill_row(recorder, K, labels[used], m, seeds=[0] if recorder.quick else [0, 1])
 
 
 def read_images(data: Path | None, benchmark: int) -> tuple[list[tuple[str, bytes]], Labels, list[str]]:
@@ -135,7 +135,7 @@ def grids(m: int) -> Grids:
         "K-SVD": (ksvd, dictionaries),
         "D-KSVD": (d_ksvd, with_labels),
         "LC-KSVD": (lc_ksvd, with_labels),
-        "MRC, as printed": (printed_mrc, grid("d atoms T0 iterations", (m, m, T0, 10), **same)),
+        "MRC, as printed": (printed_mrc, grid("d atoms T0 iterations", (m, m, T0, 80), **same)),
         "MRC, paper's sizes": (mrc, grid("d atoms T0 iterations", (m, m, T0, 3), **same)),
         "MRC, validated": (mrc, dictionaries),
     }

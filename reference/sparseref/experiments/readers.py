@@ -82,7 +82,10 @@ def read_image(name: str, content: bytes, size: int | None = None) -> Pixels:
 
 
 def read_mesh(name: str, content: bytes) -> Mesh:
-    """An OBJ or OFF mesh. Polygons are cut into triangles."""
+    """An OBJ or OFF mesh. Polygons are cut into triangles.
+
+    trimesh 5.2 and meshio 5.3 both refuse an OFF file without its keyword, and the first misreads 4OFF.
+    """
     parse = parse_off if name.lower().removesuffix(".gz").endswith(".off") else parse_obj
     vertices, faces = parse(name, content)
     if not faces:

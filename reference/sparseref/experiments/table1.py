@@ -11,6 +11,7 @@ from sparseref.experiments.harmonics import harmonic_shares
 from sparseref.experiments.record import Json, Recorder
 from sparseref.experiments.table1_protocol import (
     DICTIONARIES,
+    FDDL_DICTIONARIES,
     accuracy,
     each_variation,
     final_split,
@@ -22,7 +23,7 @@ from sparseref.fast.kernels import linear_operator
 from sparseref.mrc import Steps, fit, predict
 from sparseref.mrc.transform import transformation
 
-DIMENSIONS = 100, 200, 400  # half the paper's d, its d, and twice its d: one for each size of dictionary
+DIMENSIONS = {20: 100, 100: 200, 500: 400}  # for each K_c: half the paper's d, its d, and twice its d
 ITERATIONS = 4
 N_TEST = 10_000
 N_ROWS = 24  # of W, for Figure 3
@@ -37,7 +38,7 @@ def fill_row(recorder: Recorder, name: str, digits: Digits) -> None:
     N = len(digits.train)
     columns = {column: (method, [scaled(settings, N) for settings in grid])
                for column, (method, grid) in grids(name).items()}
-    max_d = scaled({"d": max(DIMENSIONS)}, N)["d"]
+    max_d = scaled({"d": max(DIMENSIONS.values())}, N)["d"]
     final = final_split(DEGREE_4, digits, max_d)
     compare(recorder, name, columns, validation_splits(DEGREE_4, digits, recorder.folds, max_d), lambda seed: final)
     sizes = dict(recorder.record["cells"][-1]["runs"][0]["chosen"])  # MRC's
@@ -47,17 +48,16 @@ def fill_row(recorder: Recorder, name: str, digits: Digits) -> None:
 
 def grids(name: str) -> Grids:
     kernel = "centred" if "back" in name else "plain"  # a background makes all images nearly parallel
-    dictionaries = [
-        {"kernel": kernel, "d": d, **sizes, "iterations": ITERATIONS}
-        for d, sizes in zip(DIMENSIONS, DICTIONARIES, strict=True)
-    ]
-    few = [{"kernel": kernel, "d": 2 * DIMENSIONS[0], "codes": "separate", "iterations": ITERATIONS, **sizes}
-           for sizes in crossed(atoms=[20, 100], l1=[0.01, 0.1])]
+
+    def settings(sizes: Json) -> Json:
+        return {"kernel": kernel, "d": DIMENSIONS[sizes["atoms"]], **sizes, "iterations": ITERATIONS}
+
+    dictionaries = [settings(sizes) for sizes in DICTIONARIES]
     return {
         "SVM": (svm, crossed(kernel=[kernel], C=[3, 30], one_vs_rest=[False, True])),
-        "SRC": (src, [{"kernel": kernel, "d": d, "T0": 15} for d in DIMENSIONS]),
+        "SRC": (src, [{"kernel": kernel, "d": d, "T0": 15} for d in DIMENSIONS.values()]),
         "K-SVD": (ksvd, dictionaries),
-        "FDDL": (fddl, few),
+        "FDDL": (fddl, [{**settings(sizes), "codes": "separate"} for sizes in FDDL_DICTIONARIES]),
         "MRC": (mrc, dictionaries),
     }
 

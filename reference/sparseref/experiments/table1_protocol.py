@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sparseref.arrays import Labels
-from sparseref.experiments.comparison import Kernel, Split, folds
+from sparseref.experiments.comparison import Kernel, Split, crossed, folds
 from sparseref.experiments.record import Json, Recorder
 from sparseref.experiments.variations import OFFICIAL, WHERE, Digits, load_variation
 
@@ -23,6 +23,9 @@ QUICK = 300, 200  # digits to train and to test
 # The rule for every list of dictionary sizes: the paper's K_c, a fifth of it, and a fifth of that. T0 is the paper's,
 # or half the atoms if that is less.
 DICTIONARIES = [{"atoms": atoms, "T0": min(15, atoms // 2)} for atoms in (20, 100, 500)]
+# FDDL has the same sizes, and an ℓ1 penalty in place of T0. At the largest a fit is slow, so it tries one penalty: the
+# one that validated best on pixels with 100 atoms.
+FDDL_DICTIONARIES = [*crossed(atoms=[20, 100], l1=[0.01, 0.1]), {"atoms": 500, "l1": 0.1}]
 
 
 def each_variation(
