@@ -5,7 +5,6 @@ Memory is the peak of numpy's arrays, by tracemalloc, which is off while anythin
 On more than one thread, only the ratios that threads can change are measured.
 """
 
-import os
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -26,12 +25,12 @@ from sparseref.experiments.digits import load_digits
 from sparseref.experiments.record import Json, Recorder
 from sparseref.experiments.variations import vary
 from sparseref.fast.kernels import polynomial, squared_distances
-from sparseref.lcc.start import k_means
+from sparseref.fast.threads import thread_count
 from sparseref.oracle.adapters import mlpack_lcc_code
 from sparseref.solvers.omp import lengths
 
 Job = Callable[[], Any]
-THREADS = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1)
+THREADS = thread_count()
 T0, JUDGED = 15, 200  # JUDGED: the samples of an iteration that the oracle judges in full
 
 
@@ -109,7 +108,7 @@ def pursuit(recorder: Recorder, n_atoms: int, n: int, d: int) -> None:
 def local_codes(recorder: Recorder, lambda_c: float, n_atoms: int, n: int) -> None:
     rng = np.random.default_rng(0)
     images = unit(rng.permutation(load_digits()[0] / 255))
-    X, B = images[:n].T, np.asfortranarray(k_means(images[n : 2 * n].T, n_atoms, rng))
+    X, B = images[:n].T, np.asfortranarray(fast.lcc_atoms(images[n : 2 * n].T, n_atoms, rng))
 
     def spams() -> Any:  # it needs the distances as weights, so they count toward its time as they do toward ours
         weights = np.asfortranarray(squared_distances(B, X))

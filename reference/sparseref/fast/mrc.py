@@ -16,14 +16,21 @@ from sparseref.solvers import omp as literal
 from sparseref.solvers.omp import lengths
 
 
+def chosen(alpha: float | None, atom_labels: Labels) -> float:
+    """The α that was given, or else the paper's."""
+    return constants(len(classes(atom_labels)))[0] if alpha is None else float(alpha)
+
+
 @in_float64
-def mrc_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, T0: int) -> csr_array:
+def mrc_code(
+    Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, T0: int, alpha: float | None = None
+) -> csr_array:
     """(24)-(28) from the Gram matrix of (27), which is DᵀD + α blockdiag(D_iᵀD_i, i ≠ c).
 
     Derivation: derivations/06-expanded-omp.md.
     """
     K, N = D.shape[1], Z.shape[1]
-    alpha, _ = constants(len(classes(atom_labels)))
+    alpha = chosen(alpha, atom_labels)
     stretch = np.sqrt(1 + alpha)  # the length in (27) of another class's unit atom
     living = np.flatnonzero(D.any(axis=0))  # a zero atom is never picked, and Figure 1 as printed makes many
     length, atom_labels = lengths(D)[living], atom_labels[living]
@@ -71,12 +78,14 @@ def exact_code(D: Matrix, atom_labels: Labels, c: int, alpha: float, T0: int, Z:
 
 
 @in_float64
-def mrc_dictionary(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Codes) -> Matrix:
+def mrc_dictionary(
+    Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Codes, alpha: float | None = None
+) -> Matrix:
     """(20)-(23) from the products XXᵀ and XZᵀ, with no E. Derivation: derivations/05-dictionary-update.md."""
-    alpha, _ = constants(len(classes(atom_labels)))
+    alpha = chosen(alpha, atom_labels)
     X = csr_array(X)
     XZ, XT = X @ Z.T, csr_array(X.T)
-    used = abs(X).sum(axis=1) > 0
+    used = X.multiply(X).sum(axis=1) > 0
     atoms = np.ascontiguousarray(D.T * used[:, None], dtype=float)  # a sparse product wants them as rows
     for c in classes(atom_labels):
         own = np.flatnonzero((atom_labels == c) & used)
@@ -85,7 +94,8 @@ def mrc_dictionary(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X:
             atoms[own] = 0
             M = XZ[own] - (X_c @ XT).toarray() @ atoms
             V = (csr_array(X_c * np.where(labels == c, 1, 1 + alpha)) @ X_c.T).toarray()
-            atoms[own] = pinv(V, RANK_CUTOFF, hermitian=True) @ M
+            root = np.sqrt(np.diag(V))[:, None]  # at a unit diagonal, the cut-off drops no atom for its size alone
+            atoms[own] = pinv(V / root / root.T, RANK_CUTOFF, hermitian=True) @ (M / root) / root
     return atoms.T
 
 
@@ -110,10 +120,16 @@ def class_parts(D: Matrix, atom_labels: Labels, X: Codes) -> Iterator[tuple[int,
         yield i, users, X_i[:, users].T @ D[:, own].T
 
 
-def objective_terms(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Codes) -> dict[str, float]:
-    """The objective (12), the bound (18)-(19), and the sums of squares that they are made of."""
+def objective_terms(
+    Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Codes, alpha: float | None = None
+) -> dict[str, float]:
+    """The objective (12), the bound (18)-(19), and the sums of squares that they are made of.
+
+    Below the paper's α, (18)-(19) is no longer a bound. So "bound" takes the larger of `alpha` and the paper's.
+    """
     C = len(classes(atom_labels))
-    alpha, beta = constants(C)
+    least, beta = constants(C)
+    alpha = max(least, chosen(alpha, atom_labels))
     Z = np.ascontiguousarray(Z.T)
     energy = float(np.vdot(Z, Z))
     own_error, joint_error = Z.copy(), Z.copy()

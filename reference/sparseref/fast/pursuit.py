@@ -1,6 +1,5 @@
 """OMP for many samples at once, on the Gram matrix. Derivation: derivations/06-expanded-omp.md."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sparseref.arrays import Labels, Matrix, in_float64
+from sparseref.fast.threads import thread_count
 from sparseref.solvers import omp as literal
 from sparseref.solvers.omp import OMP_STOP, lengths
 
@@ -20,12 +20,6 @@ ILL_CONDITIONED = 1e8  # ‖G_SS⁻¹‖ beyond which the Gram matrix has lost h
 EPS_32 = float(np.finfo(np.float32).eps)
 
 Singles = NDArray[np.float32]
-
-
-def thread_count() -> int:
-    """As many as BLAS takes: OMP_NUM_THREADS, or the processors."""
-    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
-    return max(1, int(asked) if asked.isdecimal() else os.cpu_count() or 1)
 
 
 def pick(G: Matrix, DZ: Matrix, H: Singles, support: Labels, x: Matrix, active: NDArray[np.bool_]) -> Labels:

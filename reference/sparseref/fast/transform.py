@@ -39,10 +39,13 @@ def weighted_parts(labels: Labels, D: Matrix, atom_labels: Labels, X: Codes) -> 
     return U.T, Q
 
 
-def pseudo_inverse(KA: Matrix) -> tuple[Matrix, Matrix]:
-    """P = (AᵀK)†, and an orthonormal basis that holds its range."""
+def scatter_factors(
+    K: Gram, labels: Labels, A: Matrix, D: Matrix, atom_labels: Labels, X: Codes
+) -> tuple[Matrix, Matrix, Matrix, Matrix]:
+    """What R1 − R2 is made of: P = (AᵀK)†, U and Q. Last comes an orthonormal basis that holds P's range."""
+    KA = K @ A
     basis = orthonormal(KA)
-    return basis @ pinv(KA.T @ basis, RANK_CUTOFF), basis
+    return basis @ pinv(KA.T @ basis, RANK_CUTOFF), *weighted_parts(labels, D, atom_labels, X), basis
 
 
 def scatter_difference(FKP: Matrix, FKU: Matrix, Q: Matrix) -> Matrix:
@@ -56,8 +59,7 @@ def mrc_transform(
 ) -> tuple[Matrix, Matrix]:
     """Stage 3 in the span of [P, Uᵀ]."""
     d = A.shape[1]
-    P, basis = pseudo_inverse(K @ A)
-    U, Q = weighted_parts(labels, D, atom_labels, X)
+    P, U, Q, basis = scatter_factors(K, labels, A, D, atom_labels, X)
 
     # F = VS is a basis of the span with FᵀKF = I.
     V = orthonormal(np.hstack([basis, U.T]))
@@ -72,9 +74,8 @@ def mrc_transform(
     mu, E = mu[nonzero], S @ E[:, nonzero]
     negative = int(np.sum(mu < 0))
     if negative >= d:
-        A, KA = V @ E[:, :d], KV @ E[:, :d]
-        if isinstance(K, KernelOperator):
-            K.remember(A, KA)
+        KA = KV @ E[:, :d]
+        A = noted(K, V @ E[:, :d], KA)
     else:
         F, KF = V @ E, KV @ E
         zeros = dominant_complement(K, F, KF, d - negative, lam[0])
@@ -96,8 +97,7 @@ def printed_transform(
 ) -> tuple[Matrix, Matrix]:
     """Stage 3 as printed, in the span of [KP, KUᵀ], which holds the range of R1 − R2."""
     d = A.shape[1]
-    P, _ = pseudo_inverse(K @ A)
-    U, Q = weighted_parts(labels, D, atom_labels, X)
+    P, U, Q, _ = scatter_factors(K, labels, A, D, atom_labels, X)
     products = K @ np.hstack([P, U.T])
     KP, KU = np.hsplit(products, 2)
     V = orthonormal(products)
@@ -115,6 +115,25 @@ def printed_transform(
         zeros = orthogonal_complement(K, F, d - negative)
         A = np.hstack([F[:, :negative], zeros, F[:, negative:]])[:, :d]
     return A, ((K @ A).T @ P) @ D
+
+
+@in_float64
+def unit_rows_transform(
+    K: Gram, labels: Labels, A: Matrix, D: Matrix, atom_labels: Labels, X: Codes
+) -> tuple[Matrix, Matrix]:
+    """Stage 3 as printed, then each row of W scaled to unit length. A row that is zero but for rounding stays so."""
+    A, D = printed_transform(K, labels, A, D, atom_labels, X)
+    KA = K @ A
+    squares = np.einsum("nd,nd->d", A, KA)
+    length = np.sqrt(np.where(squares > RANK_CUTOFF * squares.max(), squares, 1))
+    return noted(K, A / length, KA / length), D / length[:, None]
+
+
+def noted(K: Gram, A: Matrix, KA: Matrix) -> Matrix:
+    """A, once an operator has been told K @ A, which the loop asks for next."""
+    if isinstance(K, KernelOperator):
+        K.remember(A, KA)
+    return A
 
 
 def orthogonal_complement(K: Gram, F: Matrix, count: int) -> Matrix:
