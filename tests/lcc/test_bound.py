@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from lcc_problems import problems
-from sparseref.lcc.bound import counting_bound, rademacher_bound, to_grid
+from sparseref.lcc.bound import counting_bound, rademacher_bound
 from tolerances import AGREEMENT, ROUNDING, assert_close
 
 
@@ -28,12 +28,6 @@ def test_the_best_of_many_coins_breaks_the_bound_with_probability_below_delta_bu
     bounds = np.array([counting_bound(k / n, n, bits, 0.1) for k in errors])
     one_fails = np.array([binom.pmf(errors[bounds < risk], n, risk).sum() for risk in np.linspace(0.01, 0.99, 197)])
     assert 0.05 < np.max(1 - (1 - one_fails) ** 2**bits) <= 0.1
-
-
-@given(problems(), st.integers(1, 6))
-def test_a_grid_of_b_bits_has_two_to_the_b_evenly_spaced_values_and_rounds_to_the_nearest(p, b):
-    grid = np.linspace(p.B.min(), p.B.max(), 2**b)
-    assert_close(to_grid(p.B, b), grid[np.abs(p.B[..., None] - grid).argmin(axis=-1)])
 
 
 def test_the_rademacher_bound_matches_a_value_worked_on_paper():

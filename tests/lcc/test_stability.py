@@ -1,6 +1,7 @@
 """The lemma of derivations/12-generalization.md, against codes that are really moved."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from numpy.linalg import norm
 from scipy.optimize import brentq
@@ -51,6 +52,25 @@ def test_within_epsilon_the_signs_stay_and_the_code_moves_by_at_most_delta(p):
         moved = phi(x + move[:, 0], p.B + move[:, 1:], p.lambda_c)
         assert np.array_equal(np.sign(moved), np.sign(s))
         assert norm(moved - s) <= Delta * (1 + AGREEMENT) < np.inf
+
+
+@given(problems(max_atoms=5))
+def test_the_radius_around_an_inexact_code_holds_the_exact_one(p):
+    x = p.X[:, 0]
+    exact = phi(x, p.B, p.lambda_c)
+    for size in (1e-9, 1e-4, 0.1):  # the test may fail on a large error, but not on the smallest
+        s = exact * (1 + size * p.rng.normal(size=len(exact)))
+        Delta = code_radius(x, p.B, s, p.lambda_c, epsilon=1e-14)
+        assert norm(exact - s) <= Delta * (1 + AGREEMENT) and (Delta < np.inf or size > 1e-9)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_on_one_atom_the_radius_of_an_inexact_code_is_its_error(sign):
+    # The code of 4 on the atom 2 is (8 − 0.2) / 4 = 1.95, and on the atom −2 it is −(8 − 1.8) / 4 = −1.55.
+    exact = {1: 1.95, -1: -1.55}[sign]
+    for error in (0.25, -0.25):
+        assert_close(code_radius(np.array([4.0]), np.array([[2.0 * sign]]), np.array([exact + error]), 0.1, 0), 0.25)
+    assert code_radius(np.array([4.0]), np.array([[2.0 * sign]]), np.array([-exact]), 0.1, 0) == np.inf
 
 
 def test_the_radius_matches_a_value_worked_on_paper_and_is_nearly_reached():

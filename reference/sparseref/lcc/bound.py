@@ -9,7 +9,7 @@ from scipy.special import rel_entr
 
 from sparseref.arrays import Matrix
 
-__all__ = ["counting_bound", "kl", "rademacher_bound", "to_grid"]
+__all__ = ["counting_bound", "kl", "rademacher_bound"]
 
 
 def kl(p: float, r: float) -> float:
@@ -29,12 +29,6 @@ def counting_bound(risk: float, n: int, bits: float, delta: float) -> float:
         middle = (low + high) / 2
         low, high = (middle, high) if kl(risk, middle) <= budget else (low, middle)
     return high
-
-
-def to_grid(M: Matrix, b: int) -> Matrix:
-    """Round to the 2ᵇ values low + k·step that span M. That takes b bits an entry, and the floats low and step."""
-    low, step = M.min(), np.ptp(M) / (2**b - 1)
-    return np.asarray(low + np.round((M - low) / step) * step) if step > 0 else np.full(M.shape, low)
 
 
 def rademacher_bound(risk: float, Phi: Matrix, norm: float, delta: float) -> float:

@@ -9,9 +9,9 @@ __all__ = ["code_radius", "prediction_radius"]
 
 
 def code_radius(x: Vector, B: Matrix, s: Vector, lambda_c: float, epsilon: float) -> float:
-    """The lemma's Δ for the code s = φ_B(x), or infinity if its test fails.
+    """The lemma's Δ for a code s that stands for φ_B(x), exactly or not; infinity if the lemma's test fails.
 
-    If x and each atom move by at most ε, the code keeps its signs and moves by at most Δ.
+    If x and each atom move by at most ε, the optimal code has the signs of s, and lies within Δ of it.
     """
     I = s != 0
     r = x - B @ s
@@ -22,7 +22,8 @@ def code_radius(x: Vector, B: Matrix, s: Vector, lambda_c: float, epsilon: float
     if mu <= 0:
         return np.inf
     c = epsilon * norm(r) + 2 * lambda_c * epsilon * (rho + epsilon)  # what an atom's own condition can shift by
-    g = norm(c[I])
+    miss = np.abs(B.T @ r - np.sign(s) * t)                           # how far s is from meeting it, on the support
+    g = norm(c[I] + miss[I])
     v = epsilon * (1 + norm(s, 1))                                    # what the residual of s can move by
     Delta = g / mu**2 + v / mu
 
