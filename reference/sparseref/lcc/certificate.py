@@ -1,6 +1,7 @@
 """The five ways to apply the theorems to a trained model. derivations/12-generalization.md lists every bit counted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,7 +15,10 @@ __all__: list[str] = []
 
 # The grids that are tried, as exponents below that of the largest number. The choice is paid for in the description.
 ROUNDED = (-1, 0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20)
+COARSEST = -4  # rounds every number to zero, so that a head can stay at its origin
 CELLS = (12, 16, 20, 24, 28, 32, 36, 42)  # even, so that rounding to the cell's centre is exact
+
+Head = tuple[Matrix, Vector]  # w and b
 
 
 class Predictor(NamedTuple):
@@ -44,7 +48,7 @@ class Sample(Protocol):
 
     def codes(self, h: Predictor) -> Matrix: ...
 
-    def head(self, Phi: Matrix) -> tuple[Matrix, Vector]: ...
+    def head(self, Phi: Matrix) -> Head: ...
 
     def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:
         """The mean loss of the outputs F (q, n); with a radius, of the worst outputs within it."""
@@ -63,24 +67,18 @@ def hold_out(h: Predictor, sample: Sample, delta: float) -> Result:
     return Result(counting_bound(risk, sample.n, 0, delta), risk, 0, h)
 
 
-def split_sample(h: Predictor, sample: Sample, delta: float, paid: int = 0) -> Result:
-    """Theorem 1 for a new, rounded head. The atoms are free, or were `paid` for."""
-    Phi = sample.codes(h)
-    w, b = sample.head(Phi)
-    results = []
-    for finer in ROUNDED:
-        w_grid = Grid.of(w, top_exponent(w) - finer)
-        b_grid = Grid.of(b + (w - w_grid.values).T @ Phi.mean(axis=1), w_grid.exponent)  # makes up for w's rounding
-        rounded = h._replace(w=w_grid.values, b=b_grid.values)
-        risk, bits = sample.risk(rounded.outputs(Phi)), paid + sample.cap_bits + w_grid.bits + b_grid.bits
-        results.append(Result(counting_bound(risk, sample.n, bits, delta), risk, bits, rounded))
-    return best(results)
+def split_sample(h: Predictor, sample: Sample, delta: float) -> Result:
+    """Theorem 1 for a new, rounded head. One bit says whether it is described from zero, or from the old head."""
+    return rounded_head(h, sample, delta, paid=1, tries=product([zero_head(h), (h.w, h.b)], (COARSEST, *ROUNDED)))
 
 
 def same_sample(h: Predictor, sample: Sample, delta: float) -> Result:
-    """Theorem 1 for rounded atoms and a new, rounded head."""
+    """Theorem 1 for rounded atoms and a new, rounded head. The old head saw these samples, so it is no origin."""
     maps = (rounded_map(h, top_exponent(h.B[:-1]) - finer) for finer in ROUNDED)
-    return best([split_sample(rounded, sample, delta, bits + sample.class_bits) for rounded, bits in maps])
+    return best([
+        rounded_head(rounded, sample, delta, paid=bits + sample.class_bits, tries=product([zero_head(h)], ROUNDED))
+        for rounded, bits in maps
+    ])
 
 
 def stability(h: Predictor, sample: Sample, delta: float) -> Result:
@@ -110,6 +108,25 @@ def rademacher(h: Predictor, sample: Sample, delta: float) -> Result:
     norm = float(np.linalg.norm(np.append(w - h.w, b - h.b) / sample.cap))
     risk = sample.risk(new.outputs(Phi))
     return Result(rademacher_bound(risk, np.vstack([Phi, np.ones(sample.n)]), norm, delta), risk, None, new)
+
+
+def rounded_head(h: Predictor, sample: Sample, delta: float, paid: int, tries: Iterable[tuple[Head, int]]) -> Result:
+    """Theorem 1 for a new head on h's atoms, as an origin plus a difference on a grid: the best of these `tries`."""
+    Phi = sample.codes(h)
+    w, b = sample.head(Phi)
+    results = []
+    for (w_0, b_0), finer in tries:
+        w_grid = Grid.of(w - w_0, top_exponent(w - w_0) - finer)
+        lost = (w - w_0 - w_grid.values).T @ Phi.mean(axis=1)  # b makes up for w's rounding
+        b_grid = Grid.of(b - b_0 + lost, w_grid.exponent)
+        rounded = h._replace(w=w_0 + w_grid.values, b=b_0 + b_grid.values)
+        risk, bits = sample.risk(rounded.outputs(Phi)), paid + sample.cap_bits + w_grid.bits + b_grid.bits
+        results.append(Result(counting_bound(risk, sample.n, bits, delta), risk, bits, rounded))
+    return best(results)
+
+
+def zero_head(h: Predictor) -> Head:
+    return np.zeros_like(h.w), np.zeros_like(h.b)
 
 
 def rounded_map(h: Predictor, exponent: int) -> tuple[Predictor, int]:
