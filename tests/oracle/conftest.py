@@ -1,6 +1,6 @@
 import pytest
 
-from sparseref.oracle import diagnosis
+from sparseref.oracle.certificates import diagnosis
 
 
 @pytest.fixture

@@ -10,8 +10,9 @@ from oracle.problems import problem, random_case, verdict_on
 from oracle.right import RIGHT
 from oracle.wrong import WRONG
 from sparseref import fast, oracle
-from sparseref.oracle import adapters, generated
+from sparseref.oracle import adapters
 from sparseref.oracle.contract import STEPS, steps_of
+from sparseref.oracle.suite import generated
 
 
 def right(seeds=30):

@@ -13,7 +13,8 @@ from sparseref import MaxResidualClassifier, fast, mrc, oracle, steps
 from sparseref.arrays import dense
 from sparseref.experiments.digits import load_digits
 from sparseref.kernels import rbf
-from sparseref.oracle import generated, lasso, pursuit
+from sparseref.oracle.certificates import lasso, pursuit
+from sparseref.oracle.suite import generated
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:oracle")  # of the ports, never of the judge
 PER_SAMPLE = ["omp", "mrc_code", "mrc_residuals", "lcc_code", "lcc_supervised_code"]

@@ -10,7 +10,7 @@ from oracle import ports
 from oracle.problems import problem
 from oracle.wrong import WRONG
 from sparseref import oracle, steps
-from sparseref.oracle import eigen
+from sparseref.oracle.certificates import eigen
 from sparseref.oracle.contract import STEPS
 
 # The power of the data's unit that each argument carries. Codes carry none.

@@ -8,9 +8,10 @@ import pytest
 
 from oracle import ports, scaled
 from sparseref import fast, oracle, steps
-from sparseref.oracle import generated, suite
+from sparseref.oracle import runner
 from sparseref.oracle.contract import STEPS, dimensions
 from sparseref.oracle.judge import Judge
+from sparseref.oracle.suite import generated
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:oracle")  # of the ports, never of the judge
 
@@ -80,7 +81,7 @@ def test_an_impossible_size_is_named(sizes, words):
 
 
 def test_a_size_beyond_the_memory_is_not_a_pass(monkeypatch):
-    monkeypatch.setattr(suite, "memory_limit", lambda: 8e9)
+    monkeypatch.setattr(runner, "memory_limit", lambda: 8e9)
     report = oracle.run(SimpleNamespace(mrc_init=fast.mrc_init), quick=True, sizes={"N": 70_000})
     assert report.status == "unjudged" and "GB of memory" in str(report)
 

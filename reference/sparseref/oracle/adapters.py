@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparseref.arrays import Matrix
-from sparseref.oracle.tolerance import lengths, nonzero
+from sparseref.oracle.certificates.tolerance import lengths, nonzero
 
 __all__ = ["MLPACK", "SKLEARN", "SPAMS"]
 

@@ -11,9 +11,9 @@ from sparseref.atomic import whole_file
 from sparseref.oracle import files
 from sparseref.oracle.case import Case, text
 from sparseref.oracle.contract import STEPS, Values, result_shapes
-from sparseref.oracle.generated import Recipe, recipes
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.suite import vectors
+from sparseref.oracle.suite.generated import Recipe, recipes
 from sparseref.oracle.verdict import Condition, Report, Verdict
 
 

@@ -8,10 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparseref.arrays import Labels, Matrix, Vector
-from sparseref.oracle import lockstep
+from sparseref.oracle.certificates import lockstep
+from sparseref.oracle.certificates.greedy import Atoms, Node, Rule, Search, per_unit_length
+from sparseref.oracle.certificates.tolerance import (
+    DOUBLE,
+    ILL_CONDITIONED,
+    LIMIT,
+    Precision,
+    length,
+    lengths,
+    nonzero,
+    relative,
+)
 from sparseref.oracle.contract import Values, paper_alpha
-from sparseref.oracle.greedy import Atoms, Node, Rule, Search, per_unit_length
-from sparseref.oracle.tolerance import DOUBLE, ILL_CONDITIONED, LIMIT, Precision, length, lengths, nonzero, relative
 from sparseref.oracle.verdict import Condition, worst_sample
 
 SPARSE = "at most T0 atoms, equation {}"

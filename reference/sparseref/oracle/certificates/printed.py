@@ -8,11 +8,11 @@ import numpy as np
 import scipy.linalg
 
 from sparseref.arrays import Labels, Matrix
-from sparseref.oracle import eigen
+from sparseref.oracle.certificates import eigen
+from sparseref.oracle.certificates.greedy import Atoms
+from sparseref.oracle.certificates.lasso import Lasso
+from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, ILL_CONDITIONED, Precision, length, lengths, nonzero
 from sparseref.oracle.contract import Values, paper_alpha
-from sparseref.oracle.greedy import Atoms
-from sparseref.oracle.lasso import Lasso
-from sparseref.oracle.tolerance import DOUBLE, GROWTH, ILL_CONDITIONED, Precision, length, lengths, nonzero
 from sparseref.oracle.verdict import Condition
 
 ORTHONORMAL = "constraint A'A = I, Figure 1 as printed"

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from sparseref.arrays import Labels
-from sparseref.oracle import mistakes
+from sparseref.oracle.certificates import mistakes
+from sparseref.oracle.certificates.tolerance import DOUBLE, SINGLE, Precision
 from sparseref.oracle.contract import Values, require_shapes, sample_count
-from sparseref.oracle.tolerance import DOUBLE, SINGLE, Precision
 from sparseref.oracle.verdict import Condition
 
 SAMPLED = 24  # the samples on which an explanation is tried

@@ -11,8 +11,17 @@ from scipy.linalg.lapack import dposv
 from scipy.spatial.distance import cdist
 
 from sparseref.arrays import Labels, Matrix, Vector
+from sparseref.oracle.certificates.tolerance import (
+    DOUBLE,
+    ILL_CONDITIONED,
+    LIMIT,
+    Precision,
+    length,
+    lengths,
+    nonzero,
+    relative,
+)
 from sparseref.oracle.contract import Values
-from sparseref.oracle.tolerance import DOUBLE, ILL_CONDITIONED, LIMIT, Precision, length, lengths, nonzero, relative
 from sparseref.oracle.verdict import Condition, worst_sample
 
 GAP = "the duality gap of the weighted lasso is zero, equation (1)"

@@ -6,9 +6,9 @@ from zlib import crc32
 
 import numpy as np
 
-from sparseref.oracle import draws
 from sparseref.oracle.case import Case
 from sparseref.oracle.contract import STEPS, Values, letters_of
+from sparseref.oracle.suite import draws
 
 # What each step is tried at. The sizes are primes, a little above a power of two, so that no tile divides them.
 # The first entry is the base, and each of the others changes some of its letters.

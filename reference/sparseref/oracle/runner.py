@@ -1,57 +1,17 @@
-"""The stored vectors and the generated cases, and `run`, which tries a backend on them."""
+"""`run`, which tries a backend on the cases of the suite."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache, partial
-from pathlib import Path
 
 from sparseref.memory import memory_limit
-from sparseref.oracle import files
-from sparseref.oracle.case import Case
-from sparseref.oracle.contract import STEPS, Values, absent_notes, read_inputs, steps_of
-from sparseref.oracle.generated import TWISTS, Recipe, described, own_recipes, recipes
+from sparseref.oracle.contract import absent_notes, steps_of
 from sparseref.oracle.judge import Judge
+from sparseref.oracle.suite import planned, vectors
+from sparseref.oracle.suite.generated import TWISTS, Recipe, described
 from sparseref.oracle.verdict import Condition, Report, Verdict
 
-RELEASED = Path(__file__).with_name("vectors.npz")
 COPIES = 4  # of a case's arrays, between the oracle and the port
 TRIALS, TRIAL_FLOATS = 60, 2e7  # the most calls, and numbers in them, that the search for a smaller failure spends
-
-
-@cache
-def released() -> Values:
-    return files.read(str(RELEASED), partial(RELEASED.open, "rb"))
-
-
-def known_steps(backend: object) -> list[str]:
-    steps = list(STEPS) if backend is None else steps_of(backend)
-    if not steps:  # an empty list would let a test suite pass
-        raise ValueError(f"the backend {backend!r} has none of the steps {', '.join(STEPS)}")
-    return steps
-
-
-def vectors(backend: object = None, precision: str = "float64") -> list[Case]:
-    """The stored vectors that `precision` can decide. Given a backend, only those for the steps it has."""
-    double = Judge.named(precision, None).precision.name == "float64"
-    steps, stored, found = known_steps(backend), released(), []
-    for entry in json.loads(stored["manifest"].item()):
-        step, name = entry["step"], entry["name"]
-        if step in steps and (double or entry["float32"]):
-            inputs = read_inputs(step, {key: stored[f"{name}.{key}"].copy() for key in STEPS[step][0]})
-            outputs = {key: stored[f"{name}.output_{key}"].copy() for key in STEPS[step][1]}
-            found.append(Case(step, inputs, outputs, name, entry["catches"], entry["float32"]))
-    return found
-
-
-def cases(backend: object = None, precision: str = "float64", sizes: Mapping[str, int] | None = None) -> list[Case]:
-    """The stored vectors, then the generated cases, then one at your own `sizes`: all that `run` tries."""
-    return vectors(backend, precision) + [recipe.case() for recipe in planned(known_steps(backend), sizes)]
-
-
-def planned(steps: list[str], sizes: Mapping[str, int] | None, quick: bool = False) -> list[Recipe]:
-    default = [] if quick else [recipe for step in steps for recipe in recipes(step)]
-    return default + own_recipes(steps, sizes or {})
 
 
 def run(

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sparseref.arrays import Labels, Matrix, Vector
-from sparseref.oracle.tolerance import DOUBLE, Precision, lengths, nonzero
+from sparseref.oracle.certificates.tolerance import DOUBLE, Precision, lengths, nonzero
 
 BUDGET = 1000  # sets of picks to try for one sample, beyond one path, before giving up
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sparseref.arrays import Matrix, Vector
+from sparseref.oracle.certificates.greedy import Atoms, Node
+from sparseref.oracle.certificates.tolerance import SINGLE, lengths, nonzero
 from sparseref.oracle.contract import Values, paper_alpha
-from sparseref.oracle.greedy import Atoms, Node
-from sparseref.oracle.tolerance import SINGLE, lengths, nonzero
 
 ONE_BASED = "one-based labels (classes are 0..C-1, with C = max(atom_labels) + 1)"
 TRANSPOSED = "a transposed result (samples and atoms are columns)"

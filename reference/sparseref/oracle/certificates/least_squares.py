@@ -7,8 +7,8 @@ import numpy as np
 import scipy.linalg
 
 from sparseref.arrays import Matrix
+from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, LIMIT, Precision, length, lengths, nonzero, relative
 from sparseref.oracle.contract import Values, paper_alpha
-from sparseref.oracle.tolerance import DOUBLE, GROWTH, LIMIT, Precision, length, lengths, nonzero, relative
 from sparseref.oracle.verdict import Condition
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.linalg
 
 from sparseref.arrays import Matrix, Vector
+from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, ILL_CONDITIONED, SINGLE, Precision, lengths, nonzero
 from sparseref.oracle.contract import Values
-from sparseref.oracle.tolerance import DOUBLE, GROWTH, ILL_CONDITIONED, SINGLE, Precision, lengths, nonzero
 from sparseref.oracle.verdict import Condition
 
 CONSTRAINT = "constraint A'KA = I, equation (11)"

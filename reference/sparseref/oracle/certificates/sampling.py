@@ -4,9 +4,9 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from sparseref.arrays import Labels, Vector
-from sparseref.oracle import lasso
+from sparseref.oracle.certificates import lasso
+from sparseref.oracle.certificates.tolerance import DOUBLE, lengths, nonzero
 from sparseref.oracle.contract import Values, paper_alpha
-from sparseref.oracle.tolerance import DOUBLE, lengths, nonzero
 
 SUSPECTS = 4  # for each cheap condition
 
