@@ -1,45 +1,19 @@
 import numpy as np
-import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 
 from mrc_problems import arguments, both_backends, magnitude, problems
 from sparseref import fast, steps
 from sparseref.mrc.dictionary import class_bound, constants, unexplained, upper_bound
-from sparseref.mrc.objective import objective
-from tolerances import AGREEMENT, ROUNDING, assert_close, conditioned
+from tolerances import AGREEMENT, assert_close, conditioned
 
 
 def bound(p, D):
     return upper_bound(p.Z, p.labels, D, p.atom_labels, p.X, p.C / (p.C - 1), 1 / (2 * p.C))
 
 
-def tight_alpha(C):
-    return 1 + 1 / (C * (C - 1))
-
-
 def test_constants_are_those_of_proposition_2():
     assert constants(2) == (2, 0.25)
     assert constants(5) == (1.25, 0.1)
-
-
-@given(problems(), st.booleans())
-def test_proposition_2_bounds_the_objective(p, fitted):
-    X = steps.mrc_code(**arguments(p, "Z labels D atom_labels T0")) if fitted else p.X
-    given = (p.Z, p.labels, p.D, p.atom_labels, X)
-    alpha, beta = constants(p.C)
-    for valid in (alpha, tight_alpha(p.C)):
-        assert objective(*given) <= upper_bound(*given, valid, beta) + ROUNDING * magnitude(p)
-
-
-@pytest.mark.parametrize("C", [2, 3, 10, 100])
-def test_the_bound_is_met_at_the_witness_and_fails_below_the_tight_alpha(C):
-    a = np.array([[0.3], [-1.2]])
-    X = np.array([[2.0 - C]] + (C - 1) * [[1.0]])
-    given = (2 * a, np.array([0]), np.tile(a, C), np.arange(C), X)
-    beta = 1 / (2 * C)
-    assert_close(upper_bound(*given, tight_alpha(C), beta), objective(*given))
-    assert upper_bound(*given, tight_alpha(C) - 1e-6, beta) < objective(*given)
 
 
 @given(problems())

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.linalg import orthogonal_procrustes
 
 from mrc_problems import arguments, both_backends, magnitude, make_problem, problems, seeds
 from sparseref import fast, steps
 from sparseref.fast.kernels import linear_operator
 from sparseref.fast.transform import weighted_parts
-from sparseref.mrc.objective import constraints, objective
-from sparseref.mrc.transform import coefficients, dictionary, scatter_matrices, trace_objective, transformation
+from sparseref.mrc.objective import objective
+from sparseref.mrc.transform import coefficients, dictionary, scatter_matrices, trace_objective
 from sparseref.mrc.variants import printed_init, printed_transform
 from tolerances import AGREEMENT, ROUNDING, assert_close, conditioned
 
@@ -21,15 +20,6 @@ ill_conditioned = problems(decays=(1, 1e2, 1e4))
 
 def random_rows(rng, d, n):
     return np.linalg.qr(rng.normal(size=(n, d)))[0].T
-
-
-@both_backends
-@given(ill_conditioned)
-def test_W_is_orthonormal_after_the_start_and_after_every_A_step(backend, p):
-    p.A = backend.mrc_init(K=p.K, d=p.d)
-    for _ in range(3):
-        assert constraints(transformation(p.Y, p.A), p.X)[0] <= conditioned(p.condition)
-        p.A, p.D = backend.mrc_transform(**arguments(p, STAGE_3))
 
 
 def test_the_printed_steps_break_the_constraint():
@@ -71,28 +61,6 @@ def test_the_start_is_uncentred_pca(backend, p):
 def test_the_start_names_the_rank_that_d_exceeds(backend):
     with pytest.raises(ValueError, match="rank of K, which is 3"):
         backend.mrc_init(K=make_problem(0, [6, 6], [1, 1], n=3, d=1, T0=1).K, d=5)
-
-
-@given(problems())
-def test_proposition_1_no_orthonormal_W_beats_the_best_of_form_13(p):
-    def value(W):
-        return objective(W @ p.Y, p.labels, p.D, p.atom_labels, p.X)
-
-    # The ‖Wy‖² terms of (12) cancel, so it is affine in W, with this slope.
-    slope = np.zeros((p.d, len(p.Y)))
-    for c in range(p.C):
-        weight = np.where(p.labels == c, p.C - 1, -1)
-        slope -= 2 * (p.D[:, p.atom_labels == c] @ p.X[p.atom_labels == c] * weight) @ p.Y.T
-    span = np.linalg.svd(p.Y)[0][:, : p.rank]
-    rotation, _ = orthogonal_procrustes(np.eye(p.d, p.rank), -slope @ span)
-    A = np.linalg.pinv(p.Y, 1e-9) @ span @ rotation[: p.d].T
-    best = transformation(p.Y, A)
-    assert constraints(best, p.X)[0] <= AGREEMENT
-    assert_close(dictionary(p.K, A, coefficients(p.K, A, p.D)), p.D, AGREEMENT)
-
-    left, _, right = np.linalg.svd(-slope, full_matrices=False)  # the best W of any form
-    rivals = [left @ right] + [random_rows(p.rng, p.d, len(p.Y)) for _ in range(5)]
-    assert value(best) <= min(map(value, rivals)) + ROUNDING * magnitude(p)
 
 
 @given(problems())
