@@ -48,11 +48,13 @@ def omp(D, Z, T0, solve=by_qr, pick=np.argmax, score=None, stop=None, gram=False
     return X / units[:, None]
 
 
-def mrc_code(Z, labels, D, atom_labels, T0, gamma=lambda C: (C / (C - 1)) ** 0.5, own=0, merged=False, **options):
+def mrc_code(Z, labels, D, atom_labels, T0, alpha=None, gamma=lambda C: (C / (C - 1)) ** 0.5, own=0, merged=False,
+             **options):
     C = int(atom_labels.max()) + 1
+    root = gamma(C) if alpha is None else alpha**0.5
     X = np.zeros((D.shape[1], Z.shape[1]), D.dtype)
     for c in np.unique(labels):
-        blocks = [(own if i == c else gamma(C)) * D * (atom_labels == i) for i in range(C)]
+        blocks = [(own if i == c else root) * D * (atom_labels == i) for i in range(C)]
         expanded = np.vstack([D, sum(blocks)] if merged else [D, *blocks])
         padded = np.pad(Z[:, labels == c], ((0, len(expanded) - len(Z)), (0, 0)))
         X[:, labels == c] = omp(expanded, padded, T0, **options)
@@ -72,9 +74,10 @@ def right_divide(M, V):
     return M @ la.pinvh(V)
 
 
-def mrc_dictionary(Z, labels, D, atom_labels, X, alpha=lambda C: C / (C - 1), divide=right_divide, order=list,
-                   in_turn=True, keep=False):
+def mrc_dictionary(Z, labels, D, atom_labels, X, alpha=None, weight=lambda C: C / (C - 1), divide=right_divide,
+                   order=list, in_turn=True, keep=False):
     C = int(atom_labels.max()) + 1
+    alpha = weight(C) if alpha is None else alpha
     new = D.copy()
     for c in order(range(C)):
         own = (atom_labels == c) & (X.any(axis=1) | (not keep))
@@ -82,7 +85,7 @@ def mrc_dictionary(Z, labels, D, atom_labels, X, alpha=lambda C: C / (C - 1), di
             others = atom_labels != c
             E = Z - (new if in_turn else D)[:, others] @ X[others]
             wrong = X[own][:, labels != c]
-            new[:, own] = divide(E @ X[own].T, X[own] @ X[own].T + alpha(C) * wrong @ wrong.T)
+            new[:, own] = divide(E @ X[own].T, X[own] @ X[own].T + alpha * wrong @ wrong.T)
     return new
 
 
@@ -192,11 +195,12 @@ def lcc_supervised_code(X, Y, B, w, lambda_w, lambda_c, solver=exact, distances=
     return lasso(F, Z, lambda_c * (distances(Z, F) if with_labels else distances(X, B)), solver)
 
 
-def l1_code(Z, labels, D, atom_labels, T0, lam, gamma=lambda C: (C / (C - 1)) ** 0.5, solver=exact):
+def l1_code(Z, labels, D, atom_labels, T0, lam, alpha=None, gamma=lambda C: (C / (C - 1)) ** 0.5, solver=exact):
     C = int(atom_labels.max()) + 1
+    root = gamma(C) if alpha is None else alpha**0.5
     X = np.zeros((D.shape[1], Z.shape[1]), D.dtype)
     for c in np.unique(labels):
-        expanded = np.vstack([D, *(gamma(C) * D * (atom_labels == i) for i in range(C) if i != c)])
+        expanded = np.vstack([D, *(root * D * (atom_labels == i) for i in range(C) if i != c)])
         padded = np.pad(Z[:, labels == c], ((0, len(expanded) - len(Z)), (0, 0)))
         X[:, labels == c] = lasso(expanded, padded, np.full_like(X[:, labels == c], lam), solver)
     return X

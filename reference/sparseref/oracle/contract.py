@@ -1,6 +1,8 @@
 """The arguments and results of the steps, and their conversion to arrays that the certificates can trust."""
 
-from collections.abc import Iterator, Mapping
+import inspect
+import math
+from collections.abc import Container, Iterator, Mapping
 from copy import deepcopy
 from difflib import get_close_matches
 from typing import Any
@@ -34,11 +36,25 @@ VARIANTS = {
     "l1_code": (STEPS["mrc_code"][0] | {"lam": ""}, STEPS["mrc_code"][1]),
 }
 STEPS |= VARIANTS
+WITH_ALPHA = ("mrc_code", "mrc_dictionary", "l1_code")  # they may also be given the scalar `alpha`
 INTEGERS = ("T0", "d", "labels", "atom_labels")
 
 
 def steps_of(backend: object) -> list[str]:
     return [step for step in STEPS if callable(getattr(backend, step, None))]
+
+
+def arguments_of(step: str, given: Container[str]) -> dict[str, str]:
+    """The step's arguments with their shapes, and `alpha` too if the step has it and it is among the names given."""
+    return STEPS[step][0] | ({"alpha": ""} if step in WITH_ALPHA and "alpha" in given else {})
+
+
+def takes_alpha(backend: object, step: str) -> bool:
+    """Does its signature name `alpha`? A wrapper's **keywords say nothing of the function inside."""
+    try:
+        return step in WITH_ALPHA and "alpha" in inspect.signature(getattr(backend, step)).parameters
+    except (AttributeError, TypeError, ValueError):  # compiled functions often have no signature
+        return False
 
 
 def absent_notes(backend: object) -> Iterator[str]:
@@ -82,6 +98,8 @@ def real_array(name: str, value: Any) -> Matrix:
         if np.iscomplexobj(array) and array.imag.any():
             raise TypeError("it is complex")
         return np.asarray(array.real, dtype=float)
+    except MemoryError:
+        raise
     except Exception as error:  # a device array may raise anything
         raise ValueError(f"{name} is not an array of real numbers: {error}") from error
 
@@ -96,7 +114,9 @@ def read_inputs(step: str, inputs: Mapping[str, Any]) -> Values:
     """The arguments as float64 arrays, integer labels and Python numbers. A ValueError if they break the contract."""
     if step not in STEPS:
         raise ValueError(f"unknown step {step!r}; the steps are {', '.join(STEPS)}")
-    arguments = STEPS[step][0]
+    if isinstance(inputs, Mapping):
+        inputs = {name: value for name, value in inputs.items() if name != "alpha" or value is not None}
+    arguments = arguments_of(step, inputs if isinstance(inputs, Mapping) else ())
     if not isinstance(inputs, Mapping) or set(inputs) != set(arguments):
         given = list(inputs) if isinstance(inputs, Mapping) else type(inputs).__name__
         raise ValueError(f"the inputs of {step} are a dict with the keys {list(arguments)}; got {given}")
@@ -136,8 +156,11 @@ def result_shapes(step: str, inputs: Values) -> dict[str, tuple[int, ...]]:
     return {name: tuple(sizes[letter] for letter in letters) for name, letters in STEPS[step][1].items()}
 
 
-def read_outputs(step: str, returned: Any) -> Values:
-    """What a step returned, or a dict of the same, as named float64 arrays. Shapes are not checked yet."""
+def read_outputs(step: str, returned: Any, inputs: Values | None = None) -> Values:
+    """What a step returned, or a dict of the same, as named float64 arrays.
+
+    Shapes are not checked yet, except that `inputs` keep a sparse result from being made dense at too large a size.
+    """
     names = list(STEPS[step][1])
     if isinstance(returned, Mapping) and not scipy.sparse.issparse(returned):
         parts = [returned[name] for name in names if name in returned]
@@ -147,6 +170,11 @@ def read_outputs(step: str, returned: Any) -> Values:
         parts = [returned]
     if len(parts) != len(names):
         raise ValueError(f"{step} must return {' and '.join(names)}; got {len(parts)} of {len(names)} results")
+    for name, part in zip(names, parts, strict=True):
+        if inputs is not None and (scipy.sparse.issparse(part) or isinstance(part, LinearOperator)):
+            shape = result_shapes(step, inputs)[name]
+            if math.prod(part.shape) > math.prod(shape):  # it may declare far more entries than memory holds
+                raise ValueError(f"{name} has shape {part.shape}, and must have shape {shape}")
     return {name: real_array(name, part) for name, part in zip(names, parts, strict=True)}
 
 
@@ -157,7 +185,7 @@ def require_shapes(step: str, inputs: Values, outputs: Values) -> None:
         require_finite(name, outputs[name])
 
 
-def paper_alpha(atom_labels: Any) -> float:
-    """C / (C - 1), of Proposition 2. With one class there is no wrong class for it to weigh."""
-    C = int(atom_labels.max()) + 1
-    return C / max(C - 1, 1)
+def alpha_of(inputs: Values) -> float:
+    """The given α, or Proposition 2's C / (C - 1). With one class there is no wrong class for it to weigh."""
+    C = int(inputs["atom_labels"].max()) + 1
+    return float(inputs.get("alpha", C / max(C - 1, 1)))

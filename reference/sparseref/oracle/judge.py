@@ -68,7 +68,13 @@ class Judge:
 
     def verdict(self, step: str, inputs: Values, returned: Any) -> Verdict:
         try:
-            outputs = read_outputs(step, returned)
+            return self.decide(step, inputs, returned)
+        except MemoryError:
+            return self.refusal(step, Condition("the certificate", doubt="the oracle ran out of memory"))
+
+    def decide(self, step: str, inputs: Values, returned: Any) -> Verdict:
+        try:
+            outputs = read_outputs(step, returned, inputs)
         except ValueError as error:
             return self.refusal(step, Condition(str(error)))
         if 0 in dimensions(step, inputs).values():

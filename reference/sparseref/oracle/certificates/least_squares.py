@@ -8,7 +8,7 @@ import scipy.linalg
 
 from sparseref.arrays import Matrix
 from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, LIMIT, Precision, length, lengths, nonzero, relative
-from sparseref.oracle.contract import Values, paper_alpha
+from sparseref.oracle.contract import Values, alpha_of
 from sparseref.oracle.verdict import Condition
 
 
@@ -46,11 +46,9 @@ class Design:
         return self.precision.condition(name, miss, rounding, self.precision.floor + digits, f"atom {worst}{suffix}")
 
 
-def mrc_dictionary(
-    inputs: Values, outputs: Values, precision: Precision, alpha: float | None = None, in_turn: bool = True,
-) -> Iterator[Condition]:
+def mrc_dictionary(inputs: Values, outputs: Values, precision: Precision, in_turn: bool = True) -> Iterator[Condition]:
     Z, labels, D, atom_labels, X = (inputs[name] for name in ("Z", "labels", "D", "atom_labels", "X"))
-    alpha = paper_alpha(atom_labels) if alpha is None else alpha
+    alpha = alpha_of(inputs)
     residual = Z - D @ X
     for c in np.unique(atom_labels):
         own = atom_labels == c

@@ -9,7 +9,7 @@ import numpy as np
 from sparseref.arrays import Matrix, Vector
 from sparseref.oracle.certificates.greedy import Atoms, Node
 from sparseref.oracle.certificates.tolerance import SINGLE, lengths, nonzero
-from sparseref.oracle.contract import Values, paper_alpha
+from sparseref.oracle.contract import Values, alpha_of
 
 ONE_BASED = "one-based labels (classes are 0..C-1, with C = max(atom_labels) + 1)"
 TRANSPOSED = "a transposed result (samples and atoms are columns)"
@@ -61,7 +61,7 @@ def misreadings(step: str, inputs: Values, outputs: Values) -> Iterator[Misreadi
     for ours in (name for name, printed in PRINTED.items() if printed == step):
         yield Misreading(f"the step with A'KA = I. To have it judged so, call the function {ours}", step=ours)
     if step in ("mrc_code", "mrc_dictionary", "l1_code"):
-        yield from of_alpha(step, paper_alpha(inputs["atom_labels"]))
+        yield from of_alpha(step, inputs)
     if step == "mrc_dictionary":
         yield Misreading("every class sees the old D, not those already updated", options={"in_turn": False})
     if "atom_labels" in inputs:
@@ -102,18 +102,21 @@ def implied_penalty(inputs: Values, X: Matrix) -> Iterator[float]:
     support, atom_labels = np.flatnonzero(X[:, j]), inputs["atom_labels"]
     D, classes = inputs["D"][:, support], atom_labels[support]
     penalised = (classes[:, None] == classes) & (classes != inputs["labels"][j])
-    slopes = 2 * (D.T @ inputs["Z"][:, j] - D.T @ D * (1 + paper_alpha(atom_labels) * penalised) @ X[support, j])
+    slopes = 2 * (D.T @ inputs["Z"][:, j] - D.T @ D * (1 + alpha_of(inputs) * penalised) @ X[support, j])
     if len(support) and (lam := np.median(slopes * np.sign(X[support, j]))) > 0:
         yield float(lam)
 
 
-def of_alpha(step: str, alpha: float) -> Iterator[Misreading]:
+def of_alpha(step: str, inputs: Values) -> Iterator[Misreading]:
+    alpha = alpha_of(inputs)
+    if "alpha" in inputs:
+        yield Misreading("the given alpha is ignored", {"alpha": alpha_of({"atom_labels": inputs["atom_labels"]})})
     yield Misreading("alpha for sqrt(alpha) in (28)" if "code" in step else "alpha squared in (23)",
-                     options={"alpha": alpha**2})
-    yield Misreading("one square root too many on alpha", options={"alpha": math.sqrt(alpha)})
-    yield Misreading("alpha = 1, as an integer division of C by C - 1 gives", options={"alpha": 1.0})
-    yield Misreading("alpha upside down: it is C / (C - 1)", options={"alpha": 1 / alpha})
-    yield Misreading("no penalty on the wrong classes", options={"alpha": 0.0})
+                     {"alpha": alpha**2})
+    yield Misreading("one square root too many on alpha", {"alpha": math.sqrt(alpha)})
+    yield Misreading("alpha = 1, as an integer division of C by C - 1 gives", {"alpha": 1.0})
+    yield Misreading("alpha upside down: it is C / (C - 1)", {"alpha": 1 / alpha})
+    yield Misreading("no penalty on the wrong classes", {"alpha": 0.0})
 
 
 def of_labels(inputs: Values, outputs: Values) -> Iterator[Misreading]:

@@ -12,7 +12,7 @@ from sparseref.oracle.certificates import eigen
 from sparseref.oracle.certificates.greedy import Atoms
 from sparseref.oracle.certificates.lasso import Lasso
 from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, ILL_CONDITIONED, Precision, length, lengths, nonzero
-from sparseref.oracle.contract import Values, paper_alpha
+from sparseref.oracle.contract import Values, alpha_of
 from sparseref.oracle.verdict import Condition
 
 ORTHONORMAL = "constraint A'A = I, Figure 1 as printed"
@@ -82,11 +82,9 @@ def printed_transform(inputs: Values, outputs: Values, precision: Precision) -> 
         yield Condition("the A step", doubt=eigen.IDLE)
 
 
-def l1_code(
-    inputs: Values, outputs: Values, precision: Precision, samples: Labels, alpha: float | None = None
-) -> Iterator[Condition]:
+def l1_code(inputs: Values, outputs: Values, precision: Precision, samples: Labels) -> Iterator[Condition]:
     labels, atom_labels = inputs["labels"][samples], inputs["atom_labels"]
-    alpha = paper_alpha(atom_labels) if alpha is None else alpha
+    alpha = alpha_of(inputs)
     for c in np.unique(labels):
         atoms = Atoms(inputs["D"], np.where(atom_labels == c, 0, math.sqrt(alpha)), atom_labels)
         F = np.column_stack([atoms.column(k) for k in range(len(atom_labels))])  # (27), at unit lengths

@@ -20,7 +20,7 @@ from sparseref.oracle.certificates.tolerance import (
     nonzero,
     relative,
 )
-from sparseref.oracle.contract import Values, paper_alpha
+from sparseref.oracle.contract import Values, alpha_of
 from sparseref.oracle.verdict import Condition, worst_sample
 
 SPARSE = "at most T0 atoms, equation {}"
@@ -42,10 +42,9 @@ def omp(
 
 def mrc_code(
     inputs: Values, outputs: Values, precision: Precision, samples: Labels, rule: Rule = per_unit_length,
-    alpha: float | None = None,
 ) -> Iterator[Condition]:
     labels, atom_labels = inputs["labels"][samples], inputs["atom_labels"]
-    alpha = paper_alpha(atom_labels) if alpha is None else alpha
+    alpha = alpha_of(inputs)
     for c in np.unique(labels):
         gamma = np.where(atom_labels == c, 0, math.sqrt(alpha))  # (28)
         atoms = Atoms(inputs["D"], gamma, atom_labels)  # (27)

@@ -6,7 +6,7 @@ from scipy.sparse import csc_array
 from sparseref.arrays import Labels, Vector
 from sparseref.oracle.certificates import lasso
 from sparseref.oracle.certificates.tolerance import DOUBLE, lengths, nonzero
-from sparseref.oracle.contract import Values, paper_alpha
+from sparseref.oracle.contract import Values, alpha_of
 
 SUSPECTS = 4  # for each cheap condition
 
@@ -37,7 +37,7 @@ def misses(step: str, inputs: Values, outputs: Values) -> list[Vector]:
     residual = Z.T - X.T @ D.T
     gradient = np.einsum("id,id->i", D.T[atom], residual[sample])
     if step != "omp":  # the lower blocks of (27)
-        alpha, classes = paper_alpha(inputs["atom_labels"]), inputs["atom_labels"][atom]
+        alpha, classes = alpha_of(inputs), inputs["atom_labels"][atom]
         for c in np.unique(classes):
             wrong = (classes == c) & (inputs["labels"][sample] != c)
             parts = csc_array((X.data[wrong], (sample[wrong], atom[wrong])), X.T.shape) @ D.T

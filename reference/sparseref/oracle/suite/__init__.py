@@ -1,4 +1,4 @@
-"""The cases that `run` tries: the stored vectors, and the generated cases."""
+"""The cases that `run` tries: stored vectors, hard and real cases, and generated cases of awkward sizes."""
 
 import json
 from collections.abc import Mapping
@@ -7,8 +7,9 @@ from pathlib import Path
 
 from sparseref.oracle import files
 from sparseref.oracle.case import Case
-from sparseref.oracle.contract import STEPS, Values, read_inputs, steps_of
+from sparseref.oracle.contract import STEPS, Values, read_inputs, steps_of, takes_alpha
 from sparseref.oracle.judge import Judge
+from sparseref.oracle.suite import hard
 from sparseref.oracle.suite.generated import Recipe, own_recipes, recipes
 
 RELEASED = Path(__file__).with_name("vectors.npz")
@@ -39,9 +40,16 @@ def vectors(backend: object = None, precision: str = "float64") -> list[Case]:
     return found
 
 
+def hard_cases(backend: object = None, precision: str = "float64") -> list[Case]:
+    """The hard and real cases that `precision` can decide. They set α only for a step whose signature names it."""
+    single = Judge.named(precision, None).precision.name == "float32"
+    return [case for step in known_steps(backend) for case in hard.cases(step, single, takes_alpha(backend, step))]
+
+
 def cases(backend: object = None, precision: str = "float64", sizes: Mapping[str, int] | None = None) -> list[Case]:
-    """The stored vectors, then the generated cases, then one at your own `sizes`: all that `run` tries."""
-    return vectors(backend, precision) + [recipe.case() for recipe in planned(known_steps(backend), sizes)]
+    """The stored vectors, the hard cases, the generated ones, and one at your own `sizes`: all that `run` tries."""
+    sized = [recipe.case() for recipe in planned(known_steps(backend), sizes)]
+    return vectors(backend, precision) + hard_cases(backend, precision) + sized
 
 
 def planned(steps: list[str], sizes: Mapping[str, int] | None, quick: bool = False) -> list[Recipe]:
