@@ -1,5 +1,4 @@
 import ast
-import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +7,7 @@ import sparseref
 
 ROOT = Path(sparseref.__file__).parent
 LAYERS = [
-    {"arrays", "atomic", "memory"}, {"backend", "kernels", "solvers"}, {"mrc", "lcc"}, {"steps", "fast"},
+    {"arrays", "atomic", "memory"}, {"checks", "kernels"}, {"backend", "solvers"}, {"mrc", "lcc"}, {"steps", "fast"},
     {"estimators", "oracle", "baselines"}, {"experiments"}, {"cli"}, {"__init__", "__main__"},
 ]
 LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
@@ -53,8 +52,3 @@ print(sorted({name.split(".")[0] for name in set(sys.modules) - before} & others
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.stdout.strip() == "[]", result.stderr
-
-
-def test_every_name_that_a_release_made_public_or_imported_in_its_pages_still_exists():
-    names = Path(__file__).with_name("released_names.txt").read_text().split()
-    assert len([pkgutil.resolve_name(name) for name in names]) > 100

@@ -27,8 +27,9 @@ def small_whole_numbers(step):
         "K": features.T @ features, "A": draw(12, 4), "Z": draw(4, 12), "D": draw(4, 6), "X": draw(6, 12),
         "Y": draw(2, 12), "B": draw(6, 5), "S": draw(5, 12), "w": draw(5, 2),
         "labels": np.arange(12) % 2, "atom_labels": np.arange(6) % 2, "d": 4, "T0": 2,
-        "lam": 0.5, "lambda_c": 0.125, "lambda_w": 2.0, "lambda_r": 0.5, "nu": 0.5,
+        "lam": 0.5, "lambda_c": 0.125, "lambda_w": 2.0, "lambda_r": 0.5, "nu": 0.5, "m": 3,
     }
+    pool["rng"] = rng
     return {name: pool[name] for name in inspect.signature(step).parameters if name in pool}
 
 
@@ -44,7 +45,7 @@ def outputs(result):
 @pytest.mark.parametrize("step", STEPS)
 def test_a_step_gives_the_float64_answer_for_any_real_type(step, dtype):
     arguments = small_whole_numbers(step)
-    narrow = {**arguments, **{name: arguments[name].astype(dtype) for name in matrices(arguments)}}
+    narrow = small_whole_numbers(step) | {name: arguments[name].astype(dtype) for name in matrices(arguments)}
     for actual, expected in zip(outputs(step(**narrow)), outputs(step(**arguments)), strict=True):
         assert actual.dtype == np.float64
         assert_close(actual, expected)

@@ -27,8 +27,21 @@ def dense(value: Any) -> Any:
     return value.toarray() if hasattr(value, "toarray") else value
 
 
+def first_masked(values: Any) -> tuple[int, ...] | None:
+    """The index of the first masked entry, also in a list of masked rows. numpy would read the number beneath it."""
+    if np.ma.is_masked(values):
+        return tuple(map(int, np.argwhere(np.ma.getmaskarray(values))[0]))
+    for i, part in enumerate(values if isinstance(values, list | tuple) else ()):
+        if isinstance(part, list | tuple | np.ma.MaskedArray) and (index := first_masked(part)) is not None:
+            return (i, *index)
+    return None
+
+
 def in_float64(step: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Let a step receive its numbers as float64, since our thresholds suit no other type. Complex ones are refused."""
+    """Let a step receive its numbers as float64, since our thresholds suit no other type.
+
+    Complex and masked ones are refused.
+    """
     signature = inspect.signature(step)
 
     @functools.wraps(step)
@@ -43,8 +56,12 @@ def in_float64(step: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 
 def converted(name: str, value: Any, kind: Any) -> Any:
     """An argument as the `kind` that its annotation names."""
+    if (index := first_masked(value)) is not None:
+        raise ValueError(f"{name} has masked entries, first at index {list(index)}: fill them in or drop them")
     if kind == Labels:
         return np.asarray(value)
+    if kind == float | None and value is not None:
+        kind = float
     if kind not in (Matrix, Codes, Gram, float):
         return value
     if np.iscomplexobj(value):

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 
 from lcc_problems import problems
-from sparseref.lcc.objective import LOGISTIC, SQUARED, objective, reconstructive_form, stack
+from sparseref.lcc.loss import LOGISTIC, SQUARED
+from sparseref.lcc.objective import objective, reconstructive_form, stack
 from tolerances import ROUNDING, assert_close
 
 losses = pytest.mark.parametrize("loss", [SQUARED, LOGISTIC], ids=["squared", "logistic"])

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 
 from lcc_problems import problems
 from sparseref import fast, steps
-from sparseref.lcc.objective import LOGISTIC, SQUARED, objective
+from sparseref.lcc.loss import LOGISTIC, SQUARED
+from sparseref.lcc.objective import objective
 from sparseref.lcc.train import train
 from tolerances import AGREEMENT, assert_close
 

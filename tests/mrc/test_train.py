@@ -101,7 +101,7 @@ def test_the_start_repeats_a_sample_only_if_its_class_has_too_few():
     ({"labels": [1, 2, 1, 2]}, ValueError, "labels must be 0, 1"),
     ({"labels": [0, 1, 0]}, ValueError, "4 samples"),
     ({"d": 5}, ValueError, "rank"),
-    ({"steps": "fast"}, TypeError, "module or object"),
+    ({"steps": "quick"}, TypeError, "module or object"),
 ])
 def test_a_mistaken_call_is_told_its_cause(change, error, cause):
     with pytest.raises(error, match=cause):

@@ -20,8 +20,8 @@ from sparseref.estimators.arguments import as_generator, check_choice, check_int
 from sparseref.estimators.base import Classifier
 from sparseref.estimators.progress import Callback, Progress
 from sparseref.estimators.validation import encode_labels
+from sparseref.mrc.atoms import sample_atoms
 from sparseref.mrc.blocks import classes
-from sparseref.mrc.train import sample_atoms
 from sparseref.solvers.omp import lengths
 
 TRAINING_SWEEPS = 2  # for each iteration; the codes carry over to the next

@@ -13,8 +13,8 @@ from sparseref.estimators.arguments import as_generator, check_choice, check_int
 from sparseref.estimators.base import Classifier
 from sparseref.estimators.progress import Callback, Progress
 from sparseref.estimators.validation import encode_labels
+from sparseref.mrc.atoms import sample_atoms
 from sparseref.mrc.residual import Coder, mod
-from sparseref.mrc.train import sample_atoms
 from sparseref.solvers.omp import OMP_STOP, lengths
 
 

@@ -1,13 +1,15 @@
 """Supervised local coordinate coding (Mehta and Gray). Start with train.py, then follow the abstract:
 
-    train.py        the whole algorithm: `fit` and `predict`
+    train.py        the whole algorithm: `train`, `fit` and `predict`
     objective.py    the objective for a convex loss, and its reconstructive form (1)
     loss.py         the losses: squared, logistic, hinge, absolute, or your own
     start.py        the first dictionary
     alternation.py  the basis step and the coding step
     head.py         the feature map φ, and ridge regression on it
+    parabolas.py    the same two steps for any loss
     risk.py         a head that minimises any loss
-    backend.py      the list of the steps that can be replaced
+    backend.py      the steps that can be replaced
+    arguments.py    what `fit` and `predict` refuse
 
 The abstract announces a generalization bound and states none, so these are this project's:
 

@@ -14,7 +14,7 @@ __all__ = ["ABSOLUTE", "HINGE", "LOGISTIC", "SQUARED", "Loss", "envelope"]
 Value = Callable[[Matrix, Matrix], float]    # (F, Y) -> the loss of the predictions F, summed over all entries
 Prox = Callable[[Matrix, Matrix, float], Matrix]  # (F, Y, μ) -> the P that minimises value(P, Y) + ‖P − F‖² / 2μ
 
-MU = 0.25  # the width over which a kink is rounded. A step moves a target by at most this, so less is slower.
+MU = 0.25  # the width over which the loop rounds a kink. A step moves a target by at most this, so less is slower.
 
 
 class Loss(NamedTuple):
@@ -29,11 +29,13 @@ class Loss(NamedTuple):
     targets: Callable[[Matrix, Matrix], Matrix]
     curvature: float
     kinked: Value | None = None  # the loss whose envelope this is
+    prox: Prox | None = None     # and its proximal point
 
 
 def envelope(kinked: Value, prox: Prox, mu: float = MU) -> Loss:
     """No parabola touches a kink from above. Moreau's envelope rounds the kink off, and has such parabolas."""
-    return Loss(partial(envelope_value, kinked, prox, mu), partial(proximal_point, prox, mu), 1 / (2 * mu), kinked)
+    value, targets = partial(envelope_value, kinked, prox, mu), partial(proximal_point, prox, mu)
+    return Loss(value, targets, 1 / (2 * mu), kinked, prox)
 
 
 def proximal_point(prox: Prox, mu: float, F: Matrix, Y: Matrix) -> Matrix:

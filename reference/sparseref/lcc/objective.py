@@ -4,9 +4,9 @@ import numpy as np
 
 from sparseref.arrays import Matrix
 from sparseref.kernels import squared_distances
-from sparseref.lcc.loss import LOGISTIC, SQUARED, Loss
+from sparseref.lcc.loss import SQUARED, Loss
 
-__all__ = ["LOGISTIC", "SQUARED", "Loss", "locality", "objective", "reconstructive_form", "stack"]
+__all__ = ["locality", "objective", "reconstructive_form", "stack"]
 
 
 def locality(X: Matrix, B: Matrix, S: Matrix) -> float:

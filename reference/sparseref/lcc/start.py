@@ -2,46 +2,41 @@
 
 import numpy as np
 
-from sparseref.arrays import Matrix, Vector
+from sparseref.arrays import Labels, Matrix, in_float64
+from sparseref.kernels import squared_distances
 
 __all__ = ["k_means"]
 
-LLOYD_ITERATIONS = 10
-TIE = 1e-7       # squared distances this close, as a share of a typical one, are tied: units must not decide
-ROUNDING = 1e-12  # all that rounding leaves of the squared distance between equal samples, as a share of their squares
+LLOYD_ITERATIONS = 10  # part of what the start is: nothing relies on its having settled
+TIE = 1e-7             # squared distances this close, as a share of a typical one, are tied: units must not decide
 
 
+@in_float64
 def k_means(X: Matrix, m: int, rng: np.random.Generator) -> Matrix:
     """m centres for the columns of X, by Lloyd's iteration. Fewer if X has fewer distinct columns."""
-    middle = np.median(X[:, :: 1 + X.shape[1] // 100], axis=1, keepdims=True)
-    X_0 = X - middle  # distances from inner products lose their digits far from the origin
-    squares = np.einsum("di,di->i", X_0, X_0)
-    B = X[:, spread_out(X_0, squares, m, rng)]
+    B = X[:, spread_out(X, m, rng)]
     for _ in range(LLOYD_ITERATIONS):
-        B_0 = B - middle
-        distances = squares + np.sum(B_0**2, axis=0)[:, None] - 2 * B_0.T @ X_0
-        tied = distances <= distances.min(axis=0) + TIE * typical(squares)
-        nearest = np.argmax(tied, axis=0)
+        nearest = nearest_centres(X, B)
         for j in np.unique(nearest):
             B[:, j] = X[:, nearest == j].mean(axis=1)
     return B
 
 
-def spread_out(X: Matrix, squares: Vector, m: int, rng: np.random.Generator) -> list[int]:
+def spread_out(X: Matrix, m: int, rng: np.random.Generator) -> list[int]:
     """k-means++: draw each sample with a chance proportional to its squared distance from those drawn before."""
     n = X.shape[1]
     chosen = [int(rng.integers(n))]
     distance = np.full(n, np.inf)
     while len(chosen) < m:
-        last = chosen[-1]
-        distance = np.minimum(distance, squares + squares[last] - 2 * (X[:, last] @ X))
-        distance[distance <= ROUNDING * (typical(squares) + squares)] = 0
+        distance = np.minimum(distance, squared_distances(X[:, chosen[-1:]], X)[0])
         if not distance.any():
             break
         chosen.append(int(rng.choice(n, p=distance / distance.sum())))
     return chosen
 
 
-def typical(squares: Vector) -> float:
-    """The median, which an outlier cannot move, unless most samples are equal."""
-    return float(np.median(squares) or squares.mean())
+def nearest_centres(X: Matrix, B: Matrix) -> Labels:
+    """The centre nearest to each sample. Our tie rule: of those equally near but for rounding, the first."""
+    distances = squared_distances(B, X)
+    tied = distances <= distances.min(axis=0) + TIE * np.median(distances)
+    return np.asarray(np.argmax(tied, axis=0))

@@ -1,17 +1,33 @@
-"""The abstract's algorithm, from data to a prediction. Derivation: derivations/10-supervised-lcc.md."""
+"""The abstract's algorithm, from data to a prediction. Derivation: derivations/10-supervised-lcc.md.
+
+`train`, `fit_head` and `outputs` are the algorithm. `fit` and `predict` check their arguments, and call them.
+"""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sparseref.arrays import Matrix, Vector, in_float64
-from sparseref.backend import Backend
+from sparseref.arrays import Matrix, Vector
+from sparseref.backend import Backend, resolve
+from sparseref.checks import as_generator, check_callback, check_iterations, says_stop
+from sparseref.lcc import arguments
 from sparseref.lcc.backend import LITERAL, Steps
 from sparseref.lcc.loss import SQUARED, Loss
+from sparseref.lcc.parabolas import Parabolas
+from sparseref.lcc.risk import fit_head
 
-__all__ = ["Model", "State", "fit", "predict", "train"]
+__all__ = ["Model", "State", "fit", "outputs", "predict", "train"]
+
+
+class State(NamedTuple):
+    """The variables of the objective after an iteration. This w shapes the atoms, and is not the head."""
+
+    B: Matrix
+    S: Matrix
+    w: Matrix
 
 
 class Model(NamedTuple):
@@ -23,57 +39,69 @@ class Model(NamedTuple):
     lambda_c: float
 
 
-class State(NamedTuple):
-    """The variables of the objective after an iteration. This w shapes the atoms, and is not the head."""
-
-    B: Matrix
-    S: Matrix
-    w: Matrix
-
-
-@in_float64
-def fit(
-    X: Matrix, Y: Matrix, m: int, lambda_w: float, lambda_c: float, iterations: int,
-    *, nu: float = 0, lambda_r: float = 0.1, loss: Loss = SQUARED,
-    seed: int | np.random.Generator = 0, steps: Backend = LITERAL, callback: Callable[[State], object] | None = None,
-) -> Model:
-    """Learn m atoms from the samples X (d, n) and their targets Y (q, n), and then a head on their codes.
-
-    `loss` shapes the atoms; `risk.loss_head` makes the head minimise it too.
-    A callback that returns True stops the loop.
-    """
-    steps, Y = Steps.of(steps), np.atleast_2d(Y)
-    B = steps.lcc_atoms(X=X, m=m, rng=np.random.default_rng(seed))                   # the start
-    for state in islice(train(steps, X, Y, B, lambda_w, lambda_c, nu, loss), iterations):
-        B = state.B
-        if callback and callback(state):
-            break
-    Phi = steps.lcc_code(X=X, B=B, lambda_c=lambda_c)                                # φ, which sees no labels
-    w, b = steps.ridge(S=Phi, Y=Y, lambda_r=lambda_r)                                # the head
-    return Model(B, w, b, lambda_c)
-
-
 def train(
     steps: Backend, X: Matrix, Y: Matrix, B: Matrix, lambda_w: float, lambda_c: float,
     nu: float = 0, loss: Loss = SQUARED,
 ) -> Iterator[State]:
-    """Start from the dictionary B and yield the state after each iteration, for ever. No step raises the objective.
-
-    Each step sees a squared loss: the parabola above `loss` at the current predictions wᵀS.
-    """
-    steps = Steps.of(steps)
-    S = np.zeros((B.shape[1], X.shape[1]))
-    w = np.zeros((B.shape[1], len(Y)))  # so the first codes are those of plain LCC
+    """Start from the dictionary B and yield the state after each iteration, for ever. No step raises the objective."""
+    steps = Parabolas(resolve(steps, LITERAL), loss, Y)  # for the squared loss, the steps as they are
+    w = np.zeros((B.shape[1], len(Y)))                   # so the first codes are those of plain LCC
     while True:
-        targets = loss.targets(w.T @ S, Y)
-        S = steps.lcc_supervised_code(X=X, Y=targets, B=B, w=w, lambda_w=lambda_w * loss.curvature, lambda_c=lambda_c)
-        targets = loss.targets(w.T @ S, Y)
-        B, w = steps.lcc_basis(X=X, Y=targets, S=S, B=B, lambda_c=lambda_c, nu=nu / loss.curvature)
+        S = steps.lcc_supervised_code(X=X, Y=Y, B=B, w=w, lambda_w=lambda_w, lambda_c=lambda_c)  # the coding step
+        B, w = steps.lcc_basis(X=X, Y=Y, S=S, B=B, lambda_c=lambda_c, nu=nu)                     # the basis step
         yield State(B, S, w)
 
 
-@in_float64
-def predict(model: Model, X_new: Matrix, *, steps: Backend = LITERAL) -> Matrix:
-    """wᵀφ(x) + b for each of the M columns x of X_new: (q, M)."""
-    Phi = Steps.of(steps).lcc_code(X=X_new, B=model.B, lambda_c=model.lambda_c)
-    return model.w.T @ Phi + model.b[:, None]
+def outputs(steps: Steps, model: Model, X_new: Matrix) -> tuple[Matrix, Matrix]:
+    """The features φ(x) of new samples, (m, M), and their predictions wᵀφ(x) + b, (q, M)."""
+    Phi = steps.lcc_code(X=X_new, B=model.B, lambda_c=model.lambda_c)
+    return Phi, model.w.T @ Phi + model.b[:, None]
+
+
+def fit(
+    X: ArrayLike, Y: ArrayLike, m: int, lambda_w: float, lambda_c: float, iterations: int | None,
+    *, nu: float = 0, lambda_r: float = 0.1, loss: Loss = SQUARED, head: str | None = None,
+    seed: int | np.random.Generator = 0, steps: Backend = LITERAL, callback: Callable[[State], object] | None = None,
+) -> Model:
+    """Learn a dictionary from samples and their targets, and then a head on the samples' codes.
+
+    X           (d, n), a sample in each column. It is neither centred nor scaled here.
+    Y           (q, n), or (n,) for one target; ±1 for the hinge and the logistic loss
+    m           the number of atoms; there are fewer if X has fewer distinct columns
+    lambda_w    λw, the weight of the labels; 0 is plain LCC
+    lambda_c    λc, the weight of locality
+    iterations  0 keeps the atoms of k-means, and None leaves it to the callback to stop
+    nu          ν, a penalty that keeps the loop's w bounded; the abstract has 0
+    lambda_r    λr, the penalty of the head
+    loss        ℓ: SQUARED, ABSOLUTE, LOGISTIC or HINGE from `sparseref.lcc.loss`, or your own `Loss`
+    head        None follows the loss; "ridge" is the step `ridge` whatever the loss, and "loss" never is
+    seed        a number or a numpy generator, for k-means
+    steps       a backend, such as `fast`; the steps that it lacks are literal
+    callback    sees the `State` after each iteration, and stops the loop by returning True
+    """
+    X, Y, m = arguments.for_fit(X, Y, m)
+    lambda_w, lambda_c, nu, lambda_r = arguments.weights(lambda_w=lambda_w, lambda_c=lambda_c, nu=nu, lambda_r=lambda_r)
+    loss, head = arguments.checked_loss(loss, Y), arguments.checked_head(head)
+    iterations = check_iterations(iterations, check_callback(callback))
+    steps = resolve(steps, LITERAL)
+
+    B = steps.lcc_atoms(X=X, m=m, rng=as_generator(seed, "seed"))                    # the start
+    for state in islice(train(steps, X, Y, B, lambda_w, lambda_c, nu, loss), iterations):
+        B = state.B
+        if callback and says_stop(callback(state)):
+            break
+    Phi = steps.lcc_code(X=X, B=B, lambda_c=lambda_c)                                # φ, which sees no labels
+    w, b = fit_head(steps, Phi, Y, lambda_r, loss, head)                             # the head
+    return Model(B, w, b, lambda_c)
+
+
+def predict(model: Model, X_new: ArrayLike, *, steps: Backend = LITERAL) -> Matrix:
+    """The predictions (q, M) for new samples.
+
+    model  from `fit`, or a `Model` of the arrays that another program trained
+    X_new  (d, M), a sample in each column; (d,) is one sample
+    steps  a backend, for `lcc_code`
+    """
+    B, w, b, lambda_c, X_new = arguments.for_predict(model, X_new)
+    _, F = outputs(resolve(steps, LITERAL), Model(B, w, b, lambda_c), X_new)
+    return F

@@ -1,6 +1,6 @@
 """The Max Residual Classifier (Nguyen and Patel). Start with train.py, then follow the paper:
 
-    train.py        Figure 1                  the whole algorithm: `fit` and `predict`
+    train.py        Figure 1                  the whole algorithm: `train`, `fit` and `predict`
     blocks.py                                 the notation: Z_[c], D_[i] and X_[i][c]
     residual.py     Section 2    (1)-(6)      the residual classifier
     objective.py    Section 3    (7)-(12)     Δ and the objective
@@ -11,7 +11,8 @@
     kernel.py       Section 6    (30)-(32)    the kernel map
     atoms.py                                  our start for the atoms, and the redrawing of unused ones
     variants.py                               steps that replace ours, among them those of Figure 1 as printed
-    backend.py                                the list of the steps that can be replaced
+    backend.py                                the steps that can be replaced
+    arguments.py                              what `fit` and `predict` refuse
 
 Samples and atoms are columns: Z = WY = AᵀK is (d, N), D = D_con is (d, K), and X is (K, N).
 """

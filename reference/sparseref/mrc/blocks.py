@@ -9,7 +9,6 @@ A name that ends in an underscore is a list of blocks, and its indices are the p
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sparseref.arrays import Labels, Matrix
 
@@ -19,16 +18,6 @@ __all__ = ["atom_blocks", "by_class", "class_blocks", "classes", "unsorted"]
 def classes(atom_labels: Labels) -> range:
     """0, ..., C − 1."""
     return range(int(atom_labels.max()) + 1)
-
-
-def label_atoms(labels: Labels, n_atoms: ArrayLike, N: int) -> Labels:
-    """The class of each atom, for dictionaries of the sizes K_c that serve N samples with these labels."""
-    C = len(np.unique(labels))
-    if labels.shape != (N,):
-        raise ValueError(f"K has {N} samples, but labels has shape {labels.shape}")
-    if C < 2 or set(labels.tolist()) != set(range(C)):
-        raise ValueError("labels must be 0, 1, ..., as np.unique(y, return_inverse=True) gives, of 2 classes or more")
-    return np.repeat(np.arange(C), np.asarray(n_atoms))
 
 
 def by_class(M: Matrix, labels: Labels, C: int) -> list[Matrix]:

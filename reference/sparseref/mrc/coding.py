@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 
 from sparseref.arrays import Labels, Matrix, in_float64
 from sparseref.mrc.blocks import atom_blocks, by_class, classes, unsorted
-from sparseref.mrc.dictionary import constants
+from sparseref.mrc.dictionary import chosen_alpha
 from sparseref.mrc.objective import squared_norm
 from sparseref.mrc.residual import Coder
 from sparseref.solvers.omp import omp
@@ -41,20 +41,22 @@ def expanded_dictionary(D: Matrix, atom_labels: Labels, c: int, alpha: float) ->
     return np.vstack([D, unsorted(diagonal, atom_labels)])                                # (27)
 
 
-def expanded_codes(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, code: Coder) -> Matrix:
+def expanded_codes(
+    Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, code: Coder, alpha: float | None = None
+) -> Matrix:
     """Code each class's samples on that class's expanded dictionary."""
     C = len(classes(atom_labels))
-    alpha, _ = constants(C)
+    alpha = chosen_alpha(alpha, C)
     Z_ = by_class(Z, labels, C)
-    X_con = []
+    X = np.zeros((len(atom_labels), len(labels)))
     for c in range(C):
         Z_exp = expanded_samples(Z_[c], C)
         D_exp = expanded_dictionary(D, atom_labels, c, alpha)
-        X_con.append(code(D_exp, Z_exp))
-    return unsorted(np.hstack(X_con), labels)
+        X[:, labels == c] = code(D_exp, Z_exp)
+    return X
 
 
 @in_float64
-def mrc_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, T0: int) -> Matrix:
+def mrc_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, T0: int, alpha: float | None = None) -> Matrix:
     """Stage 1: the codes X (K, N), by OMP on (25)."""
-    return expanded_codes(Z, labels, D, atom_labels, partial(omp, T0=T0))
+    return expanded_codes(Z, labels, D, atom_labels, partial(omp, T0=T0), alpha)

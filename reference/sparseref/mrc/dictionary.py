@@ -1,12 +1,9 @@
 """Section 4, solving for D. Derivations: derivations/04-upper-bound.md and derivations/05-dictionary-update.md."""
 
-import numpy as np
-from numpy.linalg import pinv
-
 from sparseref.arrays import Labels, Matrix, in_float64
-from sparseref.kernels import RANK_CUTOFF
-from sparseref.mrc.blocks import atom_blocks, by_class, class_blocks, unsorted
+from sparseref.mrc.blocks import atom_blocks, by_class, class_blocks
 from sparseref.mrc.objective import squared_norm
+from sparseref.solvers.least_squares import gram_pinv
 
 __all__ = ["class_bound", "class_dictionary", "constants", "mrc_dictionary", "unexplained", "upper_bound"]
 
@@ -14,6 +11,11 @@ __all__ = ["class_bound", "class_dictionary", "constants", "mrc_dictionary", "un
 def constants(C: int) -> tuple[float, float]:
     """Proposition 2's α and β."""
     return C / (C - 1), 1 / (2 * C)
+
+
+def chosen_alpha(alpha: float | None, C: int) -> float:
+    """The α that was asked for, or else the paper's."""
+    return constants(C)[0] if alpha is None else alpha
 
 
 def upper_bound(
@@ -55,17 +57,19 @@ def class_dictionary(E: list[Matrix], X: list[Matrix], c: int, alpha: float) -> 
     C = len(X)
     M = sum(E[k] @ X[k].T for k in range(C))                                              # (22)
     V = (1 + alpha) * sum(X[k] @ X[k].T for k in range(C) if k != c) + X[c] @ X[c].T      # (23)
-    return M @ pinv(V, RANK_CUTOFF)                                                       # (22)
+    return M @ gram_pinv(V)                                                               # (22)
 
 
 @in_float64
-def mrc_dictionary(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matrix) -> Matrix:
+def mrc_dictionary(
+    Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matrix, alpha: float | None = None
+) -> Matrix:
     """Stage 2: one sweep over the classes, each seeing the dictionaries already updated."""
-    _, D_, X_ = class_blocks(Z, labels, D, atom_labels, X)
-    C = len(D_)
-    alpha, _ = constants(C)
+    _, _, X_ = class_blocks(Z, labels, D, atom_labels, X)
+    C = len(X_)
+    alpha = chosen_alpha(alpha, C)
+    D = D.copy()
     for c in range(C):
         E = unexplained(Z, labels, D, atom_labels, X, c)
-        D_[c] = class_dictionary(E, X_[c], c, alpha)
-        D = unsorted(np.hstack(D_), atom_labels)
+        D[:, atom_labels == c] = class_dictionary(E, X_[c], c, alpha)
     return D

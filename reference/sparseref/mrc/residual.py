@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from numpy.linalg import pinv
 
 from sparseref.arrays import Labels, Matrix, in_float64
-from sparseref.kernels import RANK_CUTOFF
-from sparseref.mrc.blocks import atom_blocks, by_class, classes, unsorted
+from sparseref.mrc.blocks import atom_blocks, by_class, classes
+from sparseref.solvers.least_squares import gram_pinv
 from sparseref.solvers.omp import lengths, omp
 
-__all__ = ["classes", "classify", "collaborative_codes", "mod", "mrc_residuals", "residuals", "separate_codes"]
+__all__ = ["classify", "collaborative_codes", "mod", "mrc_residuals", "residuals", "separate_codes"]
 
 Coder = Callable[[Matrix, Matrix], Matrix]  # (dictionary, samples) -> sparse codes
 
@@ -20,22 +19,18 @@ def mod(Y_c: Matrix, D_c: Matrix, code: Coder) -> Iterator[tuple[Matrix, Matrix]
     """Learn one class's dictionary by the method of optimal directions; yields (D_c, X_c) after each iteration."""
     while True:
         X_c = code(D_c / lengths(D_c), Y_c)                    # (2)
-        D_c = Y_c @ X_c.T @ pinv(X_c @ X_c.T, RANK_CUTOFF)     # (1)
-        D_c = without_unused(D_c, X_c)
+        D_c = Y_c @ X_c.T @ gram_pinv(X_c @ X_c.T)             # (1)
         yield D_c, X_c
-
-
-def without_unused(D: Matrix, X: Matrix) -> Matrix:
-    """D with exact zeros for the atoms that no code uses. Rounding must not bring such an atom to life."""
-    return np.where(X.any(axis=1), D, 0)
 
 
 def separate_codes(Y: Matrix, D: Matrix, atom_labels: Labels, code: Coder) -> Matrix:
     """Code every sample on each class's dictionary alone."""
     C = len(classes(atom_labels))
     D_ = by_class(D, atom_labels, C)
-    X_ = [code(D_[c], Y) for c in range(C)]                    # (3)
-    return unsorted(np.vstack(X_).T, atom_labels).T
+    X = np.zeros((D.shape[1], Y.shape[1]))
+    for c in range(C):
+        X[atom_labels == c] = code(D_[c], Y)                   # (3)
+    return X
 
 
 def collaborative_codes(Y: Matrix, D: Matrix, code: Coder) -> Matrix:

@@ -34,18 +34,23 @@ def trace_objective(A: Matrix, R1: Matrix, R2: Matrix) -> float:
 
 
 def scatter_matrices(K: Matrix, labels: Labels, B: Matrix, atom_labels: Labels, X: Matrix) -> tuple[Matrix, Matrix]:
-    """R1 and R2: the scatter of what the right dictionary, and the wrong ones, leave unexplained."""
-    K_, B_, X_ = class_blocks(K, labels, B, atom_labels, X)
+    """R1 and R2, in which a sample is its column of K."""
+    return residual_scatter(K, labels, B, atom_labels, X)                     # (15), (16)
+
+
+def residual_scatter(Y: Matrix, labels: Labels, B: Matrix, atom_labels: Labels, X: Matrix) -> tuple[Matrix, Matrix]:
+    """The scatter of what the right dictionary, and the wrong ones, leave unexplained of the columns of Y."""
+    Y_, B_, X_ = class_blocks(Y, labels, B, atom_labels, X)
     C = len(B_)
-    R1, R2 = np.zeros((len(K), len(K))), np.zeros((len(K), len(K)))
+    right, wrong = np.zeros((len(Y), len(Y))), np.zeros((len(Y), len(Y)))
     for c in range(C):
         for i in range(C):
-            E = K_[c] - K @ B_[i] @ X_[i][c]
+            E = Y_[c] - Y @ B_[i] @ X_[i][c]
             if i == c:
-                R1 += (C - 1) * E @ E.T                                       # (15)
+                right += (C - 1) * E @ E.T                                    # (15), for Y = K
             else:
-                R2 += E @ E.T                                                 # (16)
-    return R1, R2
+                wrong += E @ E.T                                              # (16), for Y = K
+    return right, wrong
 
 
 def coefficients(K: Gram, A: Matrix, D: Matrix) -> Matrix:
@@ -80,8 +85,9 @@ def mrc_transform(
     B = coefficients(K, A, D)
     lam, V = spectrum(K)
     F = V / np.sqrt(lam)
-    R1, R2 = scatter_matrices(F.T @ K, labels, B, atom_labels, X)  # FᵀR1F and FᵀR2F, with less rounding
-    U = lowest_eigenvectors(R1, R2, d, energy=np.diag(lam))
+    Y = F.T @ K  # the samples, in orthonormal coordinates of the feature space
+    FR1F, FR2F = residual_scatter(Y, labels, B, atom_labels, X)
+    U = lowest_eigenvectors(FR1F, FR2F, d, energy=np.diag(lam))
     A = F @ U
     return A, dictionary(K, A, B)
 

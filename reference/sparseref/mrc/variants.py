@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from sparseref.arrays import Codes, Gram, Labels, Matrix, in_float64
-from sparseref.kernels import spectrum
+from sparseref.arrays import Codes, Gram, Labels, Matrix, Vector, in_float64
+from sparseref.kernels import RANK_CUTOFF, spectrum
 from sparseref.mrc.coding import expanded_codes
 from sparseref.mrc.residual import Coder, collaborative_codes, residuals, separate_codes
 from sparseref.mrc.transform import coefficients, dictionary, lowest_eigenvectors, require_rank, scatter_matrices
@@ -20,6 +20,7 @@ __all__ = [
     "printed_init",
     "printed_transform",
     "random_atoms",
+    "unit_rows_transform",
 ]
 
 
@@ -56,6 +57,22 @@ def printed_transform(
 
 
 @in_float64
+def unit_rows_transform(
+    K: Matrix, labels: Labels, A: Matrix, D: Matrix, atom_labels: Labels, X: Matrix
+) -> tuple[Matrix, Matrix]:
+    """Stage 3 as printed, and then each row of W scaled to unit length. The rows are still not orthogonal."""
+    A, D = printed_transform(K, labels, A, D, atom_labels, X)
+    length = row_lengths(K, A)
+    return A / length, D / length[:, None]
+
+
+def row_lengths(K: Matrix, A: Matrix) -> Vector:
+    """√(aᵀKa) for each column a, which is the length of a row of W; 1 for a row that is zero but for rounding."""
+    squares = np.diag(A.T @ K @ A)
+    return np.sqrt(np.where(squares > RANK_CUTOFF * squares.max(), squares, 1))
+
+
+@in_float64
 def fixed_transform(
     K: Gram, labels: Labels, A: Matrix, D: Matrix, atom_labels: Labels, X: Codes
 ) -> tuple[Matrix, Matrix]:
@@ -64,9 +81,11 @@ def fixed_transform(
 
 
 @in_float64
-def l1_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, T0: int, *, lam: float) -> Matrix:
+def l1_code(
+    Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, T0: int, *, lam: float, alpha: float | None = None
+) -> Matrix:
     """Stage 1 with the penalty lam ‖x‖₁ on (25), in place of the limit T0."""
-    return expanded_codes(Z, labels, D, atom_labels, partial(fista, lam=lam))
+    return expanded_codes(Z, labels, D, atom_labels, partial(fista, lam=lam), alpha)
 
 
 @in_float64

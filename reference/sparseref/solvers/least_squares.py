@@ -1,11 +1,15 @@
-"""Least squares with a diagonal penalty: the basis step and the ridge head are both of this form."""
+"""Least squares, for the dictionary update, the basis step and the ridge head.
+
+Rank is judged at unit lengths, so that an atom whose codes are all small is not mistaken for a loss of rank.
+"""
 
 import numpy as np
-from scipy.linalg import cho_solve
+from numpy.linalg import eigh, norm, qr, svd
 
 from sparseref.arrays import Matrix, Vector
+from sparseref.kernels import RANK_CUTOFF
 
-__all__ = ["penalised_least_squares"]
+__all__ = ["gram_pinv", "penalised_least_squares"]
 
 
 def penalised_least_squares(S: Matrix, Y: Matrix, penalty: Vector, prior: Matrix) -> Matrix:
@@ -23,12 +27,29 @@ def penalised_least_squares(S: Matrix, Y: Matrix, penalty: Vector, prior: Matrix
 
 
 def least_squares(A: Matrix, Z: Matrix) -> Matrix:
-    """The W of least norm that minimises ‖Z − AW‖, for an A without zero columns."""
-    lengths = np.linalg.norm(A, axis=0)
-    unit = A / lengths  # so that an atom whose codes are all small is not mistaken for a loss of rank
-    W, _, rank, _ = np.linalg.lstsq(unit, Z, rcond=None)
-    if rank < len(W):
-        return np.asarray(np.linalg.lstsq(A, Z, rcond=None)[0], dtype=float)
-    # The row of such an atom is small, and drowned in the rounding of the others. One correction recovers it.
-    W += cho_solve((np.linalg.qr(unit, mode="r"), False), unit.T @ (Z - unit @ W))
-    return np.asarray(W / lengths[:, None])
+    """The W of least norm that minimises ‖Z − AW‖, for a tall A without zero columns."""
+    length = norm(A, axis=0)[:, None]
+    U, sigma, Vt = svd(A / length.T, full_matrices=False)
+    kept = sigma > np.finfo(float).eps * len(A) * sigma[0]
+    F = Vt[kept].T / sigma[kept] / length  # AF has orthonormal columns
+    W = F @ (U[:, kept].T @ Z)
+    W += F @ (F.T @ (A.T @ (Z - A @ W)))   # a small row of W drowns in the rounding of the others: recover it
+    return without(Vt[~kept].T / length, W)
+
+
+def gram_pinv(V: Matrix) -> Matrix:
+    """The pseudo-inverse of V = XXᵀ, however much the rows of X differ in length."""
+    used = np.flatnonzero(V.diagonal())
+    block, length = np.ix_(used, used), np.sqrt(V.diagonal()[used])[:, None]
+    lam, U = eigh(V[block] / length / length.T)
+    kept = lam > RANK_CUTOFF * lam.max(initial=0)
+    F = without(U[:, ~kept] / length, U[:, kept] / np.sqrt(lam[kept]) / length)
+    inverse = np.zeros(V.shape)
+    inverse[block] = F @ F.T
+    return inverse
+
+
+def without(null: Matrix, W: Matrix) -> Matrix:
+    """W less its part in the span of `null`, which changes no fit. That leaves the solution of least norm."""
+    Q, _ = qr(null)
+    return W - Q @ (Q.T @ W)

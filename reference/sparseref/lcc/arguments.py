@@ -1,0 +1,102 @@
+"""What `fit` and `predict` refuse. None of this is in the abstract, and the equations rely on it."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from sparseref.arrays import Matrix, Vector
+from sparseref.checks import (
+    as_array,
+    as_columns,
+    as_matrix,
+    check_choice,
+    check_integer,
+    check_real,
+    number,
+    place,
+    refuse_tiny,
+)
+from sparseref.lcc.loss import ABSOLUTE, HINGE, LOGISTIC, SQUARED, Loss, squared
+from sparseref.memory import require_memory
+
+__all__: list[str] = []
+
+SLACK = 1e-6  # the share of a loss's value that may be rounding, even if it was computed in float32
+
+
+def for_fit(X: Any, Y: Any, m: Any) -> tuple[Matrix, Matrix, int]:
+    X, Y = as_matrix("X", X, "(d, n), whose samples are columns"), np.atleast_2d(as_array("Y", Y))
+    refuse_tiny("X", X, 1e-150)
+    n = X.shape[1]
+    if Y.ndim != 2 or Y.shape[1] != n:
+        raise ValueError(f"X must be (d, n) and Y (q, n), since samples are columns, not {X.shape} and {Y.shape}")
+    m = min(check_integer("m", number(m)), n)
+    require_memory(m * n, f"The codes of {n:,} samples on {m:,} atoms", "lower m")
+    return X, Y, m
+
+
+def weights(**values: Any) -> list[float]:
+    return [check_real(name, number(value)) for name, value in values.items()]
+
+
+def for_predict(model: Any, X_new: Any) -> tuple[Matrix, Matrix, Vector, float, Matrix]:
+    """A model's fields, as `loadmat` may have given them too, and X_new."""
+    if not all(hasattr(model, name) for name in ("B", "w", "b", "lambda_c")):
+        raise TypeError(f"model must be an lcc.Model, but is a {type(model).__module__}.{type(model).__name__}")
+    B, w, b = as_matrix("model.B", model.B, "(d, m)"), as_array("model.w", model.w), as_array("model.b", model.b)
+    d, m = B.shape
+    if w.shape in [(m,), (1, m)]:  # one target
+        w = w.reshape(m, 1)
+    if w.ndim != 2 or len(w) != m or b.size not in (1, w.shape[1]):
+        raise ValueError("model.B must be (d, m), model.w (m, q) and model.b (q,), "
+                         f"but they are {B.shape}, {w.shape} and {b.shape}")
+    X_new = as_columns("X_new", X_new, d, "as model.B has")
+    return B, w, b.ravel(), check_real("model.lambda_c", number(model.lambda_c)), X_new
+
+
+def checked_head(head: Any) -> str | None:
+    return None if head is None else check_choice("head", head, ["ridge", "loss"])
+
+
+def checked_loss(loss: Any, Y: Matrix) -> Loss:
+    """A loss that suits the targets Y. The functions of a user's own receive copies, and are tried on Y."""
+    if not isinstance(loss, Loss) or not callable(loss.value) or not callable(loss.targets):
+        raise ValueError("loss must be SQUARED, ABSOLUTE, LOGISTIC or HINGE from sparseref.lcc.loss, or another Loss, "
+                         f"but is {loss!r:.80}")
+    if (loss.value is LOGISTIC.value or loss.kinked is HINGE.kinked) and (wrong := np.abs(Y) != 1).any():
+        raise ValueError(f"this loss takes targets of ±1, but Y has {Y[wrong][0]:g} at "
+                         f"{place(Y, np.argwhere(wrong)[0])}. For labels of 0 and 1, pass 2 * Y - 1")
+    if loss in (SQUARED, ABSOLUTE, LOGISTIC, HINGE):
+        return loss
+    check_real("the curvature of loss", loss.curvature, positive=True)
+    if loss.kinked is not None and loss.prox is None:
+        raise ValueError("a loss with a kink needs its proximal point: make it with sparseref.lcc.loss.envelope")
+    guarded: dict[str, Any] = {name: partial(on_copies, f) for name, f in loss._asdict().items() if callable(f)}
+    loss = loss._replace(**guarded)
+    require_parabolas(loss, Y)
+    return loss
+
+
+def on_copies(function: Callable[..., Any], F: Matrix, Y: Matrix, *rest: float) -> Any:
+    return function(F.copy(), Y.copy(), *rest)
+
+
+def require_parabolas(loss: Loss, Y: Matrix) -> None:
+    """Try the parabolas of predictions F near the targets and far from them, at points G on either side."""
+    targets = np.asarray(loss.targets(np.zeros(Y.shape), Y))
+    if targets.shape != Y.shape or not np.isfinite(targets).all():
+        raise ValueError("loss.targets(F, Y) must return finite numbers in the shape of F")
+    for share, shift in product((0, 1), (0, -0.1, 0.1, -2, 2)):
+        F = share * Y + shift
+        T, at_F = loss.targets(F, Y), loss.value(F, Y)
+        for G in (T, F + (T - F) / 16, F - (T - F) / 16, F + 1 / 4, F - 1 / 4):
+            at_G, before, after = loss.value(G, Y), loss.curvature * squared(F, T), loss.curvature * squared(G, T)
+            rounding = 8 * np.finfo(float).eps * loss.curvature * np.sum(np.abs(G - F) * (np.abs(F) + np.abs(T)))
+            if at_G - at_F > after - before + SLACK * (abs(at_F) + abs(at_G) + before + after) + rounding:
+                raise ValueError(
+                    f"the parabola of loss is not above it: where the loss changes by {at_G - at_F:.3g}, the parabola "
+                    f"changes by {after - before:.3g}. Raise its curvature κ, and take targets = F − ℓ′(F) / 2κ"
+                )
