@@ -48,9 +48,9 @@ def links(text):
 
 
 def anchors(page):
-    """The anchors that GitHub gives to the page's headings."""
+    """The anchors that work everywhere. JupyterLab keeps capitals and punctuation; GitHub drops the punctuation."""
     headings = re.findall(r"^#+ (.*)", prose(page), flags=re.M)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return {heading.replace(" ", "-") for heading in headings if re.fullmatch(r"[\w -]+", heading)}
 
 
 def definitions(path):

@@ -1,12 +1,16 @@
 """Losses with a kink, and the head that minimises any loss."""
 
 import pickle
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import linprog, minimize, minimize_scalar
+from scipy.special import logsumexp, softmax
 
-from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor, load
+from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor, fast, lcc, load
+from sparseref.experiments.digits import load_digits
 from sparseref.lcc import Loss
 from sparseref.lcc.loss import ABSOLUTE, HINGE, LOGISTIC, MU, SQUARED
 from sparseref.lcc.risk import loss_head
@@ -20,7 +24,11 @@ HUBER = Loss(
     value=lambda F, Y: float(np.sum(np.where(abs(F - Y) < 0.3, (F - Y) ** 2, 0.6 * abs(F - Y) - 0.09))),
     targets=lambda F, Y: F - np.clip(F - Y, -0.3, 0.3), curvature=1,
 )
-STOPPED = 1e-4  # the head stops at a relative change of 1e-7 a round, and takes up to thousands of rounds
+SOFTMAX = Loss(  # its rows interact
+    value=lambda F, Y: float(np.sum(logsumexp(F, axis=0) - np.sum(F * softmax(Y, axis=0), axis=0))),
+    targets=lambda F, Y: F - 2 * (softmax(F, axis=0) - softmax(Y, axis=0)), curvature=0.25,
+)
+STOPPED = 1e-6  # about the square root of the rounding of a cost, at which the peers' solvers stop
 
 
 @pytest.mark.parametrize(("name", "loss"), [("hinge", HINGE), ("absolute", ABSOLUTE)])
@@ -101,11 +109,95 @@ def test_a_faulty_loss_is_named():
     for loss in (HUBER._replace(curvature=0), HUBER._replace(targets=lambda F, Y: 0), "hinge", abs):
         with pytest.raises(ValueError, match="loss"):
             SupervisedLCCRegressor(loss=loss).fit(S.T, Y[0])
-    with pytest.warns(UserWarning, match="objective rose"):
-        too_flat = SQUARED._replace(targets=lambda F, Y: F - 5 * (F - Y), curvature=0.2)
-        SupervisedLCCRegressor(5, max_iter=4, loss=too_flat).fit(S.T, Y[0])
+
+
+@pytest.mark.parametrize("loss", [
+    Loss(lambda F, Y: 10 * ((F - Y) ** 2).sum(), lambda F, Y: F - 10 * (F - Y), 1.0),
+    SQUARED._replace(targets=lambda F, Y: F - (F - Y) / 0.99, curvature=0.99),
+    SQUARED._replace(targets=lambda F, Y: (F + Y) / 2),
+    LOGISTIC._replace(curvature=1 / 4),
+], ids=["too flat", "just too flat", "half the slope", "twice the slope"])
+def test_a_parabola_that_is_not_above_its_loss_is_an_error(loss):
+    for call in (partial(loss_head, S, Y, 0.1), partial(lcc.fit, S, Y, 3, 1, 0.1, 1)):
+        with pytest.raises(ValueError, match="parabola of loss is not above it"):
+            call(loss=loss)
 
 
 def test_the_hinge_head_does_not_stop_where_only_its_targets_repeat():
     signs = np.array([[1.0, -1]])
     assert_close(loss_head(signs, signs, 0.19069420083030103, loss=HINGE)[0], [[1]], STOPPED)
+
+
+def test_a_loss_whose_rows_interact_is_minimised_too():
+    least = minimize(lambda v: cost(SOFTMAX, v[:8].reshape(4, 2), v[8:], 0.7), np.zeros(10), tol=1e-10).fun
+    assert_close(cost(SOFTMAX, *loss_head(S, Y, 0.7, loss=SOFTMAX), 0.7), least, AGREEMENT)
+
+
+@pytest.fixture(scope="module")
+def digit_codes():
+    """Real codes, which are sparse and nearly sum to a constant, and their digits."""
+    images, digits = load_digits()
+    X = images[::20].T / np.linalg.norm(images[::20], axis=1)
+    return fast.lcc_code(X, X[:, 1::10] + 0.01, 0.1), digits[::20]
+
+
+def test_the_absolute_head_without_features_is_the_median():
+    _, b = loss_head(np.zeros((1, 3)), np.array([[150e3, 200e3, 900e3]]), 0.1, loss=ABSOLUTE)
+    assert_close(b, [200e3])
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-12, 0), (1e12, 0), (1, 1e6)])
+def test_the_unpenalised_absolute_head_meets_its_linear_programme_in_any_units(digit_codes, unit, offset):
+    Phi, y = digit_codes
+    design = np.vstack([Phi, np.ones(len(y))])
+    least = -linprog(-y, A_eq=design, b_eq=np.zeros(len(design)), bounds=(-1, 1)).fun  # the dual programme
+    w, b = loss_head(Phi, unit * y[None] + offset, 0, loss=ABSOLUTE)
+    assert_close(np.abs((w.T @ Phi + b - offset) / unit - y).sum(), least, STOPPED)
+
+
+def test_the_absolute_head_does_not_see_how_far_out_an_outlier_is(digit_codes):
+    Phi, y = digit_codes
+    near, far = (loss_head(Phi, np.append(outlier, y[1:])[None], 0.1, loss=ABSOLUTE) for outlier in (1e3, 1e12))
+    assert_close(np.append(*far), np.append(*near), STOPPED)
+
+
+def test_targets_in_different_units_get_the_same_head(digit_codes):
+    Phi, digits = digit_codes
+    y = digits + np.sin(np.arange(len(digits)))  # no ties, so there is one minimiser
+    w, _ = loss_head(Phi, np.array([1e6 * y, 1e-6 * y]), 0, loss=ABSOLUTE)
+    assert_close(w[:, 0] / 1e6, w[:, 1] * 1e6, STOPPED)
+
+
+@pytest.mark.parametrize("lambda_r", [1e-4, 0.1, 100])
+def test_no_support_vector_machine_on_real_codes_costs_less_than_the_hinge_head(digit_codes, lambda_r):
+    SVC = pytest.importorskip("sklearn.svm").SVC
+    Phi, digits = digit_codes
+    y = np.where(digits == 3, 1.0, -1.0)
+    peer = SVC(kernel="linear", C=0.5 / lambda_r, tol=1e-9).fit(Phi.T, y)
+    ours, theirs = (
+        np.maximum(0, 1 - y * (w.T @ Phi + b)).sum() + lambda_r * np.sum(w**2)
+        for w, b in [loss_head(Phi, y[None], lambda_r, loss=HINGE), (peer.coef_.T, peer.intercept_)]
+    )
+    assert 0.999 * theirs < ours < (1 + STOPPED) * theirs  # libsvm keeps its kernel in float32
+
+
+@pytest.mark.parametrize("limit", ["solvers.newton.MOST_STEPS", "lcc.risk.MOST_ROUNDS"])
+def test_a_head_that_meets_its_limit_says_how_far_it_was_from_done(monkeypatch, limit):
+    monkeypatch.setattr(f"sparseref.{limit}", 1)
+    with pytest.warns(UserWarning, match=r"met its limit of steps, and misses .* by \d"):
+        loss_head(S, Y, 0.7, loss=LOGISTIC if "newton" in limit else HINGE)
+
+
+def single_precision_ridge(**arguments):
+    return tuple(map(np.float32, fast.ridge(**arguments)))
+
+
+@pytest.mark.parametrize(("options", "intercept"), [
+    ({}, 2),
+    ({"steps": SimpleNamespace(ridge=single_precision_ridge)}, 2),
+    ({"head": "ridge"}, 11),
+    ({"steps": lcc.Steps(ridge=lambda S, Y, lambda_r: (np.zeros((1, 1)), Y.max(axis=1)))}, 30),
+], ids=["default", "a port of ridge", "ridge", "another head"])
+def test_the_head_follows_the_loss_unless_another_is_asked_for(options, intercept):
+    model = lcc.fit(np.ones((1, 3)), [1, 2, 30], 1, 0, 0.1, 1, loss=ABSOLUTE, **options)  # all codes are alike
+    assert_close(lcc.predict(model, [[1]]), [[intercept]], STOPPED)

@@ -4,7 +4,7 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-from numpy.linalg import eigvalsh, norm
+from numpy.linalg import eigvalsh
 from scipy.sparse.linalg import LinearOperator
 
 from sparseref.arrays import Gram, Labels, Matrix
@@ -17,7 +17,7 @@ LARGEST = 1e290    # the entries of K are squares already
 ASYMMETRY = 1e-3   # of K's largest entry: more than float32 leaves, even of a kernel that was centred in it
 INDEFINITE = 0.1   # negative eigenvalues that add up to this share of the positive ones are not rounding
 SAMPLED = 300      # the side of the blocks of K that are examined at a time
-VANISHING = 1e-150  # a latent vector this short has no square
+VANISHING = 1e-100  # kernel values this small may leave residuals too small to square
 
 
 def for_fit(K: Any, labels: Any, d: Any, n_atoms: Any, T0: Any) -> tuple[Gram, Labels, int, Labels, int]:
@@ -50,7 +50,14 @@ def for_predict(model: Any, K_new: Any) -> tuple[Matrix, Matrix, Labels, int, Ma
         raise ValueError(f"model.A must be (N, d) and model.D (d, K), but they are {A.shape} and {D.shape}")
     atom_labels = as_classes("model.atom_labels", model.atom_labels, D.shape[1], "atoms in model.D")
     K_new = as_columns("K_new", K_new, len(A), "one for each training sample", LARGEST)
-    return A, D, atom_labels, code_limit("model.T0", model.T0, D.shape[1]), K_new
+    return A, D, atom_labels, code_limit("model.T0", model.T0, D.shape[1]), without_underflow(K_new)
+
+
+def without_underflow(K_new: Matrix) -> Matrix:
+    """Scale up the columns whose squares would vanish, as far from the data under an RBF kernel. (6) sees no scale."""
+    size = np.maximum(K_new.max(axis=0), -K_new.min(axis=0))
+    tiny = (size > 0) & (size < VANISHING)
+    return K_new / np.where(tiny, size, 1) if tiny.any() else K_new
 
 
 def atom_counts(n_atoms: Any, C: int) -> list[int]:
@@ -94,6 +101,6 @@ def require_symmetric(name: str, K: Matrix) -> None:
 
 
 def warn_of_lost_samples(Z: Matrix) -> None:
-    if lost := np.count_nonzero(norm(Z, np.inf, axis=0) < VANISHING):
+    if lost := np.count_nonzero(~Z.any(axis=0)):
         warn(f"{lost} of the {Z.shape[1]} columns of K_new say nothing of their samples: the latent vector is zero, "
              "so all residuals tie and (6) gives class 0. MaxResidualClassifier asks the nearest training sample then")
