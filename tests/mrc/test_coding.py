@@ -1,6 +1,7 @@
 from functools import partial
 
 import numpy as np
+import pytest
 from hypothesis import given
 from scipy.linalg import block_diag
 
@@ -43,12 +44,12 @@ def test_atoms_of_27_compete_per_unit_length(backend):
         assert_close(X, np.array(expected))
 
 
-def slopes(p, X):
+def slopes(p, X, alpha=None):
     """The gradient of (24) in each code, from central differences, which are exact for a quadratic."""
     G, h = np.zeros_like(X), np.abs(p.Z).max()
     for (k, j), _ in np.ndenumerate(X):
         step = h * np.eye(len(X))[:, [k]]
-        up, down = (coding_cost(p.Z[:, [j]], p.D, p.atom_labels, X[:, [j]] + s, p.labels[j], p.C / (p.C - 1))
+        up, down = (coding_cost(p.Z[:, [j]], p.D, p.atom_labels, X[:, [j]] + s, p.labels[j], alpha or p.C / (p.C - 1))
                     for s in (step, -step))
         G[k, j] = (up - down) / (2 * h)
     return G
@@ -63,11 +64,17 @@ def test_no_change_within_its_support_improves_a_code(backend):
     assert np.abs(G[X != 0]).max() <= ROUNDING * np.abs(G).max()
 
 
-def test_l1_codes_approach_the_optimality_conditions_of_the_penalised_cost(monkeypatch):
-    monkeypatch.setattr("sparseref.mrc.variants.fista", partial(fista, n_iter=5000))  # run to convergence
+def test_with_alpha_zero_stage_1_is_plain_omp():
+    p = make_problem(0, [3, 5, 2], [4, 2, 3], n=9, d=5, T0=3)
+    assert_close(steps.mrc_code(**arguments(p, "Z labels D atom_labels T0"), alpha=0), steps.omp(p.D, p.Z, p.T0))
+
+
+@pytest.mark.parametrize("alpha", [None, 0.4])
+def test_l1_codes_approach_the_optimality_conditions_of_the_penalised_cost(alpha, monkeypatch):
+    monkeypatch.setattr("sparseref.mrc.variants.fista", partial(fista, n_iter=1000))  # run to convergence
     p, lam = make_problem(0, [3, 5, 2], [2, 2, 1], n=9, d=8, T0=1), 0.3
-    X = l1_code(**arguments(p, "Z labels D atom_labels T0"), lam=lam)
-    G = slopes(p, X)
+    X = l1_code(**arguments(p, "Z labels D atom_labels T0"), lam=lam, alpha=alpha)
+    G = slopes(p, X, alpha)
     assert_close(G[X != 0], -lam * np.sign(X[X != 0]), AGREEMENT)
     assert np.abs(G[X == 0]).max() <= lam
 

@@ -1,14 +1,15 @@
 import numpy as np
+import pytest
 from hypothesis import given
 
-from mrc_problems import arguments, both_backends, magnitude, problems
+from mrc_problems import arguments, both_backends, magnitude, make_problem, problems
 from sparseref import fast, steps
 from sparseref.mrc.dictionary import class_bound, constants, unexplained, upper_bound
 from tolerances import AGREEMENT, assert_close, conditioned
 
 
-def bound(p, D):
-    return upper_bound(p.Z, p.labels, D, p.atom_labels, p.X, p.C / (p.C - 1), 1 / (2 * p.C))
+def bound(p, D, alpha=None):
+    return upper_bound(p.Z, p.labels, D, p.atom_labels, p.X, p.C / (p.C - 1) if alpha is None else alpha, 1 / (2 * p.C))
 
 
 def test_constants_are_those_of_proposition_2():
@@ -36,6 +37,14 @@ def test_no_perturbation_of_D_c_lowers_the_bound(backend, p):
         direction = p.rng.normal(size=D.shape) * (p.atom_labels == c)
         # The bound is a convex quadratic, so it is least along a line exactly where both sides rise equally.
         assert_close(bound(p, D + direction), bound(p, D - direction), AGREEMENT, magnitude(p))
+
+
+@pytest.mark.parametrize("alpha", [0, 7])
+def test_with_another_alpha_the_sweep_minimises_that_bound(alpha):
+    p = make_problem(0, [6, 9, 7], [2, 3, 2], n=9, d=4, T0=3)
+    D = steps.mrc_dictionary(**arguments(p, "Z labels D atom_labels X"), alpha=alpha)
+    direction = p.rng.normal(size=D.shape) * (p.atom_labels == 2)
+    assert_close(bound(p, D + direction, alpha), bound(p, D - direction, alpha))
 
 
 @both_backends

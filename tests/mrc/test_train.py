@@ -75,6 +75,14 @@ def test_the_seed_decides_the_model_and_a_callback_can_stop_the_loop():
     assert not np.allclose(fit(iterations=1, seed=1).D, fit(iterations=1, seed=2).D)
 
 
+def test_alpha_reaches_stages_1_and_2():
+    K, labels, *_ = blob_kernels()
+    fit = partial(mrc.fit, K, labels, d=5, n_atoms=2, T0=2, iterations=1)
+    by_hand = {name: partial(getattr(steps, name), alpha=0.3) for name in ("mrc_code", "mrc_dictionary")}
+    assert_close(fit(alpha=0.3).D, fit(steps=mrc.Steps(**by_hand)).D)
+    assert_close(fit(alpha=3 / 2).D, fit().D)
+
+
 @both_backends
 def test_an_unused_atom_is_drawn_again_from_its_class(backend):
     p = make_problem(0, [20, 20], [2, 2], n=9, d=4, T0=2)

@@ -11,7 +11,7 @@ from sparseref.fast.kernels import linear_operator
 from sparseref.fast.transform import weighted_parts
 from sparseref.mrc.objective import objective
 from sparseref.mrc.transform import coefficients, dictionary, scatter_matrices, trace_objective
-from sparseref.mrc.variants import printed_init, printed_transform
+from sparseref.mrc.variants import printed_init, printed_transform, unit_rows_transform
 from tolerances import AGREEMENT, ROUNDING, assert_close, conditioned
 
 STAGE_3 = "K labels A D atom_labels X"
@@ -37,6 +37,23 @@ def test_the_printed_step_minimises_14_over_orthonormal_A(backend, p):
     assert_close(A.T @ A, np.eye(p.d), AGREEMENT)
     least = np.linalg.eigvalsh(R1 - R2)[: p.d].sum()
     assert_close(objective(A.T @ p.K, p.labels, D, p.atom_labels, p.X), least, AGREEMENT, np.trace(R1 + R2))
+
+
+@pytest.mark.parametrize("scale", [1e-9, 3, 1e9])
+def test_unit_rows_are_the_printed_rows_of_W_at_unit_length_with_the_same_atoms_in_feature_space(scale):
+    p = make_problem(0, [6, 9], [3, 3], n=20, d=3, T0=2, scale=scale)
+    printed = (p.Y @ printed_transform(**arguments(p, STAGE_3))[0]).T
+    A, D = unit_rows_transform(**arguments(p, STAGE_3))
+    W = printed / np.linalg.norm(printed, axis=1, keepdims=True)
+    assert_close((p.Y @ A).T, W)
+    assert_close(D, W @ p.Y @ p.B)
+
+
+def test_a_printed_row_of_W_that_is_zero_is_not_scaled():
+    # K has rank 1. Its one direction has a positive eigenvalue of R1 − R2, so the step prefers K's null space.
+    K, two = np.diag([4.0, 0]), np.array([0, 1])
+    A, _ = unit_rows_transform(K, two, np.eye(2), np.array([[4.0, 4], [0, 0]]), two, np.array([[-1.0, 0], [0, 0]]))
+    assert_close(np.abs(A), [[0, 0.5], [1, 0]])
 
 
 @pytest.mark.parametrize("atoms_in_use", [0, 1, 6], ids=["no negative eigenvalue", "fewer than d", "d"])
