@@ -22,6 +22,7 @@ from sparseref.experiments.comparison import (
     lc_ksvd,
     mrc,
     printed_mrc,
+    sampled_mrc,
     src,
     svm,
 )
@@ -103,7 +104,7 @@ def fill_row(recorder: Recorder, K: Matrix, labels: Labels, m: int, seeds: list[
 
     def split(train: Labels, test: Labels) -> Split:
         kernels = {"averaged": lambda rows, columns: K[np.ix_(rows, columns)]}
-        return Split(kernels, train, labels[train], test, partial(mean_per_class, labels[test]), MAX_D)
+        return Split(kernels, train, labels[train], test, partial(mean_per_class, labels[test]), len(train))
 
     # The classes take turns in the training order, because dictlearn's D-KSVD starts from the first samples.
     def final(seed: int) -> Split:
@@ -113,22 +114,24 @@ def fill_row(recorder: Recorder, K: Matrix, labels: Labels, m: int, seeds: list[
 
     first = np.column_stack([members[:m] for members in pool])
     validation = [split(first[train].ravel(), first[held].ravel()) for train, held in folds(m, recorder.folds)]
-    compare(recorder, f"m = {m}", grids(m), validation, final, seeds)
+    compare(recorder, f"m = {m}", grids(m, len(pool)), validation, final, seeds)
 
 
 def mean_per_class(labels: Labels, predicted: Labels) -> Json:
     return {"accuracy": 100 * np.mean(np.bincount(labels, predicted == labels) / np.bincount(labels))}
 
 
-def grids(m: int) -> Grids:
+def grids(m: int, C: int) -> Grids:
     """The rule: m atoms a class or half as many; the paper's T0 or all atoms; and twice the paper's largest d anywhere.
 
     D-KSVD and LC-KSVD have the T0 = 30 of their authors, and SRC that, its half and its double.
-    With m atoms a class each image is an atom, and one iteration is enough.
+    With m atoms a class that start as samples, each image is an atom, and the start is a fixed point of the loop.
+    The paper's d = m may be meant for each of the C classes, so that is run too.
     """
     T0, half, same = PRINTED_T0[m], (m + 1) // 2, {"kernel": "averaged"}
     dictionaries = grid("atoms T0 iterations", (m, m, 1), (m, T0, 1), (half, half, 3), d=MAX_D, **same)
     with_labels = grid("atoms weight", (m, 0.1), (half, 1), T0=30, d=MAX_D, iterations=2, **same)
+    shared, each = (grid("d atoms T0 iterations", row, **same) for row in [(m, m, T0, 3), (C * m, m, T0, 0)])
     return {
         "SVM": (svm, crossed(kernel=["averaged"], C=[10, 100], one_vs_rest=[False, True])),
         "SRC": (src, grid("T0", (15,), (30,), (60,), d=MAX_D, **same)),
@@ -136,6 +139,9 @@ def grids(m: int) -> Grids:
         "D-KSVD": (d_ksvd, with_labels),
         "LC-KSVD": (lc_ksvd, with_labels),
         "MRC, as printed": (printed_mrc, grid("d atoms T0 iterations", (m, m, T0, 80), **same)),
-        "MRC, paper's sizes": (mrc, grid("d atoms T0 iterations", (m, m, T0, 3), **same)),
+        "MRC, from samples": (sampled_mrc, shared),
+        "MRC, paper's sizes": (mrc, shared),
+        "MRC, from samples, d a class": (sampled_mrc, each),
+        "MRC, d a class": (mrc, each),
         "MRC, validated": (mrc, dictionaries),
     }

@@ -32,6 +32,11 @@ Grids: TypeAlias = dict[str, tuple[Method, list[Json]]]  # for each column, the 
 
 TEST_BLOCK = 2500  # test samples whose kernel values are held at once
 
+# Our loop, and three readings of Figure 1: its random B may pick samples, and its rows of W may be of unit length.
+OURS, PRINTED = Steps.of(fast), as_printed(fast)
+FROM_SAMPLES = PRINTED._replace(mrc_atoms=OURS.mrc_atoms)
+UNIT_ROWS = FROM_SAMPLES._replace(mrc_transform=fast.unit_rows_transform)
+
 
 class Split:
     """Training and held-out samples, and what the methods share on them. Only `score` knows the held-out labels."""
@@ -128,7 +133,11 @@ def mrc(
 
 def printed_mrc(split: Split, seed: int, **settings: Any) -> Labels:
     """Figure 1 with none of our departures."""
-    return mrc(split, seed, steps=as_printed(fast), **settings)
+    return mrc(split, seed, steps=PRINTED, **settings)
+
+
+def sampled_mrc(split: Split, seed: int, **settings: Any) -> Labels:
+    return mrc(split, seed, steps=FROM_SAMPLES, **settings)
 
 
 def svm(split: Split, seed: int, kernel: str, C: float, one_vs_rest: bool = False) -> Labels:
@@ -198,7 +207,7 @@ PEERS: dict[Method, str] = {svm: "sklearn", d_ksvd: "dictlearn", lc_ksvd: "dictl
 
 
 def compare(
-    recorder: Recorder, row: str, grids: Grids, validation: Split | Sequence[Split], final: Callable[[int], Split],
+    recorder: Recorder, row: str, grids: Grids, validation: Sequence[Split], final: Callable[[int], Split],
     seeds: Iterable[int] = (0,),
 ) -> None:
     """Fill a row. For each column, try its grid on the validation splits, and run the best on each seed's final one."""
@@ -221,14 +230,14 @@ def missing(method: Method) -> bool:
     return method in PEERS and find_spec(PEERS[method]) is None
 
 
-def choose(method: Method, grid: list[Json], validation: Split | Sequence[Split]) -> tuple[Json, list[float]]:
+def choose(method: Method, grid: list[Json], validation: Sequence[Split]) -> tuple[Json, list[float]]:
     """The settings with the best mean accuracy on the validation splits, and each one's mean. The first wins a tie."""
     if len(grid) == 1:
         return grid[0], []
-    splits, accuracies = [validation] if isinstance(validation, Split) else validation, []
-    for split in splits:
+    accuracies = []
+    for split in validation:
         accuracies.append([split.accuracy(method, settings) for settings in grid])
-        if len(splits) > 1:
+        if len(validation) > 1:
             split.grams.clear()  # five folds' kernel matrices might not fit in memory
     means = np.mean(accuracies, axis=0)
     return grid[int(np.argmax(means))], means.tolist()

@@ -10,10 +10,10 @@ from scipy.sparse import csr_array, vstack
 
 from sparseref import fast, mrc
 from sparseref.arrays import Codes, Gram, Labels, Matrix
-from sparseref.experiments.comparison import DEGREE_4
+from sparseref.experiments.comparison import DEGREE_4, FROM_SAMPLES, OURS, PRINTED
 from sparseref.experiments.record import Recorder
 from sparseref.experiments.table1 import linear_mrc
-from sparseref.experiments.table1_printed import N_FOLLOWED, OURS, followed
+from sparseref.experiments.table1_printed import N_FOLLOWED, followed
 from sparseref.experiments.table1_protocol import PAPERS_SIZES, each_variation, final_split, scaled
 from sparseref.mrc.blocks import classes
 
@@ -30,11 +30,10 @@ def transform_on_separate_codes(
 
 
 def variants(T0: int) -> dict[str, mrc.Steps]:
-    printed = mrc.as_printed(fast)
     return {
-        "Figure 1, atoms from samples": printed._replace(mrc_atoms=OURS.mrc_atoms),
-        "Figure 1, constrained A": printed._replace(mrc_init=OURS.mrc_init, mrc_transform=OURS.mrc_transform),
-        "Figure 1, redrawing": printed._replace(mrc_unused=OURS.mrc_unused),
+        "Figure 1, atoms from samples": FROM_SAMPLES,
+        "Figure 1, constrained A": PRINTED._replace(mrc_init=OURS.mrc_init, mrc_transform=OURS.mrc_transform),
+        "Figure 1, redrawing": PRINTED._replace(mrc_unused=OURS.mrc_unused),
         "corrected, A on separate codes": OURS._replace(mrc_transform=partial(transform_on_separate_codes, T0=T0)),
     }
 
@@ -45,5 +44,5 @@ def run(recorder: Recorder, data: Path | None) -> None:
         split = final_split(DEGREE_4, digits, sizes["d"])
         for row, steps in variants(sizes["T0"]).items():
             recorder.cell(row, name, partial(followed, split, digits, steps, **sizes), settings=sizes)
-        linear = partial(linear_mrc, digits, mrc.as_printed(fast), **sizes)
+        linear = partial(linear_mrc, digits, PRINTED, **sizes)
         recorder.cell("Figure 1, linear kernel", name, linear, settings=sizes)

@@ -1,4 +1,4 @@
-"""Table 1's MRC as the paper ran it: Figure 1 wholly as printed, at the paper's sizes, beside our corrected loop."""
+"""Table 1's MRC as the paper ran it: three readings of Figure 1, at the paper's sizes, beside our corrected loop."""
 
 from functools import partial
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sparseref import fast, mrc
-from sparseref.experiments.comparison import DEGREE_4, Split
+from sparseref.experiments.comparison import DEGREE_4, FROM_SAMPLES, OURS, PRINTED, UNIT_ROWS, Split
 from sparseref.experiments.record import Json, Recorder
 from sparseref.experiments.table1_protocol import PAPERS_SIZES, accuracy, each_variation, final_split, scaled
 from sparseref.experiments.variations import Digits
@@ -16,15 +16,19 @@ from sparseref.mrc.train import State
 
 SCORED = (1, 2, 3, 5, 10, 20, 40, 60, 80)  # the iterations after which the accuracy is measured
 N_FOLLOWED = 5000                          # on the first so many test digits. Nothing is chosen by it.
-OURS, OUR_ITERATIONS = mrc.Steps.of(fast), 20
+LOOPS = {  # the steps, and the iterations. Only the random start gains much from many.
+    "as printed": (PRINTED, 80),
+    "from samples": (FROM_SAMPLES, 10),
+    "unit rows": (UNIT_ROWS, 10),
+    "corrected": (OURS, 20),
+}
 
 
 def run(recorder: Recorder, data: Path | None) -> None:
     for name, digits in each_variation(recorder, data):
-        printed = scaled(PAPERS_SIZES, len(digits.train))
-        ours = scaled({**PAPERS_SIZES, "iterations": OUR_ITERATIONS}, len(digits.train))
-        split = final_split(DEGREE_4, digits, printed["d"])
-        for column, steps, sizes in [("as printed", mrc.as_printed(fast), printed), ("corrected", OURS, ours)]:
+        split = final_split(DEGREE_4, digits, scaled(PAPERS_SIZES, len(digits.train))["d"])
+        for column, (steps, iterations) in LOOPS.items():
+            sizes = scaled({**PAPERS_SIZES, "iterations": iterations}, len(digits.train))
             recorder.cell(name, column, partial(followed, split, digits, steps, **sizes), settings=sizes)
 
 
