@@ -100,7 +100,7 @@ def test_settings_are_chosen_on_validation_data_and_the_test_set_is_scored_once_
 
     validated, tested, recorder = [], [], Recorder("toy", verbose=False)
     columns = {"column": (constant, grid("answer", (0,), (1,), (2,)))}
-    compare(recorder, "row", columns, split(1, validated), lambda seed: split(2, tested), seeds=[0, 1])
+    compare(recorder, "row", columns, [split(1, validated)], lambda seed: split(2, tested), seeds=[0, 1])
     assert (validated, tested) == ([0, 1, 2], [1, 1])
     assert accuracies(recorder.finish()) == {("row", "column"): 0}
 

@@ -4,6 +4,7 @@ Each seed trains on digits of its own. The ℓ1 penalty is chosen on yet others,
 """
 
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from sparseref.estimators.mrc import MaxResidualClassifier
 from sparseref.experiments.comparison import unit
 from sparseref.experiments.record import Json, Recorder
-from sparseref.experiments.variations import WHERE, load_variation
+from sparseref.experiments.variations import OFFICIAL, WHERE, load_variation
 
 FULL = {"n_components": 60, "n_atoms": 12, "n_nonzero": 6, "max_iter": 5}
 QUICK = {"n_components": 20, "n_atoms": 4, "n_nonzero": 3, "max_iter": 2}
@@ -26,6 +27,7 @@ VARIANTS: dict[str, Json] = {
     "collaborative test codes": {"test_codes": "collaborative"},
     "linear kernel": {"kernel": "linear"},
 }
+ALPHAS = (0, 0.1, 0.3, 10 / 9, 3, 10, 100, 1000)  # from plain OMP, by way of the paper's C / (C − 1)
 
 
 def run(recorder: Recorder, data: Path | None) -> None:
@@ -33,7 +35,7 @@ def run(recorder: Recorder, data: Path | None) -> None:
         raise FileNotFoundError(f"The ablations need data. {WHERE}")
     n, n_test, seeds = (200, 200, [0]) if recorder.quick else (1000, 3000, [0, 1, 2])
     base: Json = {**(QUICK if recorder.quick else FULL), "kernel": "poly", "degree": 4, "gamma": 1.0, "coef0": 0.0}
-    variations = {name: load_variation(name, data, (len(seeds) + 1) * n, n_test) for name in ("rot", "back-rand")}
+    variations = {name: load_variation(name, data, (len(seeds) + 1) * n, n_test) for name in OFFICIAL}
     recorder.begin(train=n, test=n_test, sources=[digits.source for digits in variations.values()], **base)
 
     def fit(name: str, rows: slice, **arguments: Any) -> MaxResidualClassifier:
@@ -63,6 +65,7 @@ def run(recorder: Recorder, data: Path | None) -> None:
     longer: dict[str, Json] = {} if recorder.quick else {
         "80 iterations": {"max_iter": 80}, "random start, 80 iterations": {"init": "random", "max_iter": 80},
     }
-    for row, change in (VARIANTS | longer).items():
-        for name in variations:
-            recorder.cell(row, name, partial(measure, name, change), seeds, change)
+    for (row, change), name in product((VARIANTS | longer).items(), ["rot", "back-rand"]):
+        recorder.cell(row, name, partial(measure, name, change), seeds, change)
+    for alpha, name in product(ALPHAS[::3] if recorder.quick else ALPHAS, variations):
+        recorder.cell(f"α = {alpha:.4g}", name, partial(measure, name, {"alpha": alpha}), seeds, {"alpha": alpha})

@@ -4,10 +4,10 @@ A method is a function (split, seed, **settings) -> predicted labels. The SVM an
 are linear, and take that kernel's leading principal coordinates, or with `kernel=None` the samples themselves.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
-from itertools import product
+from itertools import islice, product
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,14 +15,15 @@ from numpy.typing import NDArray
 
 from sparseref import fast
 from sparseref.arrays import Labels, Matrix, Vector
-from sparseref.backend import Backend
 from sparseref.baselines.fddl import FDDLClassifier
 from sparseref.baselines.residual import ResidualClassifier
 from sparseref.baselines.src import SRCClassifier
 from sparseref.experiments.record import Json, Recorder
 from sparseref.fast.eigen import dominant_eigenpairs
 from sparseref.fast.kernels import dense_operator, polynomial
-from sparseref.mrc import Steps, as_printed, fit, predict
+from sparseref.mrc import Model, Steps, as_printed, predict
+from sparseref.mrc.blocks import classes
+from sparseref.mrc.train import train
 from sparseref.solvers.omp import lengths
 
 Rows: TypeAlias = NDArray[Any]
@@ -75,11 +76,16 @@ class Split:
         lam, V = self.eigenpairs(kernel, d)
         return V / np.sqrt(lam)
 
-    def sharing_the_start(self, kernel: str, steps: Steps) -> Steps:
-        """These fast steps, with K's eigenvectors paid for once, however many fits there are."""
-        if steps.mrc_init is fast.printed_init:
-            return steps._replace(mrc_init=lambda K, d: self.eigenpairs(kernel, d)[1])
-        return steps._replace(mrc_init=lambda K, d: self.start(kernel, d))
+    def models(self, kernel: str, steps: Steps, seed: int, d: int, atoms: int, T0: int) -> Iterator[Model]:
+        """MRC at its start and after each iteration, with K's eigenvectors paid for once, however many fits follow."""
+        A = self.eigenpairs(kernel, d)[1] if steps.mrc_init is fast.printed_init else self.start(kernel, d)
+        K, atom_labels = dense_operator(self.gram(kernel)), np.repeat(classes(self.labels), atoms)
+        steps = steps._replace(mrc_init=lambda K, d: A)
+        for state in train(steps, K, self.labels, d, atom_labels, T0, np.random.default_rng(seed)):
+            yield Model(state.A, None, state.D, state.X, atom_labels, T0)
+
+    def predict(self, kernel: str, model: Model) -> Labels:
+        return self.on_test(kernel, lambda K: predict(model, K.T, steps=fast))
 
     def coordinates(self, kernel: str | None, d: int) -> tuple[Matrix, Matrix]:
         """The training and held-out samples in d principal coordinates, at unit length. With no kernel, as they are."""
@@ -123,12 +129,10 @@ DEGREE_4: dict[str, Kernel] = {"plain": plain_degree_4, "centred": centred_degre
 
 
 def mrc(
-    split: Split, seed: int, kernel: str, d: int, atoms: int, T0: int, iterations: int, steps: Backend = fast
+    split: Split, seed: int, kernel: str, d: int, atoms: int, T0: int, iterations: int, steps: Steps = OURS
 ) -> Labels:
-    """`mrc.fit` and `mrc.predict` on the fast backend, from the start that the split has already paid for."""
-    steps = split.sharing_the_start(kernel, Steps.of(steps))
-    model = fit(dense_operator(split.gram(kernel)), split.labels, d, atoms, T0, iterations, seed=seed, steps=steps)
-    return split.on_test(kernel, lambda K: predict(model, K.T, steps=fast))
+    (model,) = islice(split.models(kernel, steps, seed, d, atoms, T0), iterations, iterations + 1)
+    return split.predict(kernel, model)
 
 
 def printed_mrc(split: Split, seed: int, **settings: Any) -> Labels:

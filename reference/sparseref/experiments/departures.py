@@ -1,6 +1,6 @@
-"""The ablations at the paper's size: Figure 1 as printed, with one of our three departures at a time.
+"""The ablations at the paper's size: Figure 1 with one of our departures at a time, and our loop with another α.
 
-Figure 1 itself and our whole loop are in the record of table1_printed.py, on the same digits at the same iteration.
+Figure 1, its start from samples and our loop are in table1_printed.py's record, on the same digits at each iteration.
 """
 
 from functools import partial
@@ -10,11 +10,12 @@ from scipy.sparse import csr_array, vstack
 
 from sparseref import fast, mrc
 from sparseref.arrays import Codes, Gram, Labels, Matrix
-from sparseref.experiments.comparison import DEGREE_4, FROM_SAMPLES, OURS, PRINTED
+from sparseref.experiments.comparison import DEGREE_4, OURS, PRINTED
 from sparseref.experiments.record import Recorder
 from sparseref.experiments.table1 import linear_mrc
 from sparseref.experiments.table1_printed import N_FOLLOWED, followed
 from sparseref.experiments.table1_protocol import PAPERS_SIZES, each_variation, final_split, scaled
+from sparseref.mrc.backend import with_alpha
 from sparseref.mrc.blocks import classes
 
 ITERATIONS = 5
@@ -31,7 +32,6 @@ def transform_on_separate_codes(
 
 def variants(T0: int) -> dict[str, mrc.Steps]:
     return {
-        "Figure 1, atoms from samples": FROM_SAMPLES,
         "Figure 1, constrained A": PRINTED._replace(mrc_init=OURS.mrc_init, mrc_transform=OURS.mrc_transform),
         "Figure 1, redrawing": PRINTED._replace(mrc_unused=OURS.mrc_unused),
         "corrected, A on separate codes": OURS._replace(mrc_transform=partial(transform_on_separate_codes, T0=T0)),
@@ -39,10 +39,13 @@ def variants(T0: int) -> dict[str, mrc.Steps]:
 
 
 def run(recorder: Recorder, data: Path | None) -> None:
-    for name, digits in each_variation(recorder, data, N_FOLLOWED, ["rot", "back-rand"]):
+    for name, digits in each_variation(recorder, data, N_FOLLOWED):
         sizes = scaled({**PAPERS_SIZES, "iterations": ITERATIONS}, len(digits.train))
         split = final_split(DEGREE_4, digits, sizes["d"])
-        for row, steps in variants(sizes["T0"]).items():
+        rows = {f"corrected, α = {alpha}": with_alpha(OURS, alpha) for alpha in (0, 10)}
+        if name != "rot-back-image":  # to save time
+            rows |= variants(sizes["T0"])
+            linear = partial(linear_mrc, digits, PRINTED, **sizes)
+            recorder.cell("Figure 1, linear kernel", name, linear, settings=sizes)
+        for row, steps in rows.items():
             recorder.cell(row, name, partial(followed, split, digits, steps, **sizes), settings=sizes)
-        linear = partial(linear_mrc, digits, PRINTED, **sizes)
-        recorder.cell("Figure 1, linear kernel", name, linear, settings=sizes)

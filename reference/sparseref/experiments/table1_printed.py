@@ -1,6 +1,7 @@
 """Table 1's MRC as the paper ran it: three readings of Figure 1, at the paper's sizes, beside our corrected loop."""
 
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,7 @@ from sparseref.experiments.comparison import DEGREE_4, FROM_SAMPLES, OURS, PRINT
 from sparseref.experiments.record import Json, Recorder
 from sparseref.experiments.table1_protocol import PAPERS_SIZES, accuracy, each_variation, final_split, scaled
 from sparseref.experiments.variations import Digits
-from sparseref.fast.kernels import dense_operator
 from sparseref.mrc.atoms import unused
-from sparseref.mrc.train import State
 
 SCORED = (1, 2, 3, 5, 10, 20, 40, 60, 80)  # the iterations after which the accuracy is measured
 N_FOLLOWED = 5000                          # on the first so many test digits. Nothing is chosen by it.
@@ -36,19 +35,12 @@ def followed(
     split: Split, digits: Digits, steps: mrc.Steps, seed: int, d: int, atoms: int, T0: int, iterations: int
 ) -> Json:
     """Fit with the kernel (x·y)⁴. Gives the test accuracy, and by iteration an accuracy and the atoms in use."""
-    K = dense_operator(split.gram("plain"))
     K_followed = DEGREE_4["plain"](digits.test[:N_FOLLOWED], digits.train).T
-    living: list[int] = []
-    scores: dict[int, Json] = {}
-
-    def follow(state: State) -> None:
-        living.append(int(np.sum(~unused(state.X))))
-        if len(living) in SCORED:
-            model = mrc.Model(state.A, np.empty((0, 0)), state.D, state.X, state.atom_labels, T0)
-            scores[len(living)] = accuracy(digits.test_labels[:N_FOLLOWED], mrc.predict(model, K_followed, steps=fast))
-
-    steps = split.sharing_the_start("plain", steps)
-    model = mrc.fit(K, split.labels, d, atoms, T0, iterations, seed=seed, steps=steps, callback=follow)
-    predicted = split.on_test("plain", lambda K_new: mrc.predict(model, K_new.T, steps=fast))
-    constraint_error = np.abs(model.A.T @ (K @ model.A) - np.eye(model.A.shape[1])).max()
-    return {**split.score(predicted), "constraint error": constraint_error, "living": living, "by iteration": scores}
+    living, scores = [], {}
+    for i, model in enumerate(islice(split.models("plain", steps, seed, d, atoms, T0), 1, iterations + 1), 1):
+        living.append(np.sum(~unused(model.X)))
+        if i in SCORED:
+            scores[i] = accuracy(digits.test_labels[:N_FOLLOWED], mrc.predict(model, K_followed, steps=fast))
+    error = np.abs(model.A.T @ split.gram("plain") @ model.A - np.eye(model.A.shape[1])).max()
+    score = split.score(split.predict("plain", model))
+    return {**score, "constraint error": error, "living": living, "by iteration": scores}
