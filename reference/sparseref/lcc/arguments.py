@@ -75,9 +75,9 @@ def checked_loss(loss: Any, Y: Matrix) -> Loss:
     if loss.kinked is not None and loss.prox is None:
         raise ValueError("a loss with a kink needs its proximal point: make it with sparseref.lcc.loss.envelope")
     guarded: dict[str, Any] = {name: partial(on_copies, f) for name, f in loss._asdict().items() if callable(f)}
-    loss = loss._replace(**guarded)
-    require_parabolas(loss, Y)
-    return loss
+    own: Loss = loss._replace(**guarded)
+    require_parabolas(own, Y)
+    return own
 
 
 def on_copies(function: Callable[..., Any], F: Matrix, Y: Matrix, *rest: float) -> Any:

@@ -52,4 +52,4 @@ def gram_pinv(V: Matrix) -> Matrix:
 def without(null: Matrix, W: Matrix) -> Matrix:
     """W less its part in the span of `null`, which changes no fit. That leaves the solution of least norm."""
     Q, _ = qr(null)
-    return W - Q @ (Q.T @ W)
+    return np.asarray(W - Q @ (Q.T @ W))

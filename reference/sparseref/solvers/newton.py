@@ -34,7 +34,7 @@ def newton(slopes: Slopes, Q: Matrix, penalty: Vector, C: Matrix) -> tuple[Matri
         if not unsolved.any():
             return C, 0.0
         step = np.zeros(C.shape)
-        for i in np.flatnonzero(unsolved):
+        for i in np.flatnonzero(unsolved).tolist():
             h, error = curvatures(slopes, F, G, i, rounding[i].max(), width[i, 0])
             curved = h > error
             hessian = (Q[:, curved] * h[curved]) @ Q[:, curved].T + np.diag(penalty + 100 * error**2)
