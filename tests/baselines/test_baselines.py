@@ -3,15 +3,20 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from sparseref.baselines.fddl import FDDLClassifier, fddl_code, fddl_dictionary, fddl_objective, sweep
+from sparseref.baselines import fddl, lasso
+from sparseref.baselines.fddl import FDDLClassifier, fddl_code, fddl_dictionary, fddl_objective
 from sparseref.baselines.residual import ResidualClassifier, first_singular_vector, ksvd
-from sparseref.baselines.src import SRCClassifier, l1_codes
+from sparseref.baselines.src import SRCClassifier
+from sparseref.experiments.digits import load_digits
 from sparseref.mrc.residual import mod
-from sparseref.solvers.fista import fista
 from sparseref.solvers.lasso import weighted_lasso
 from sparseref.solvers.omp import omp
 from tolerances import AGREEMENT, ROUNDING, assert_close
 
+# A code is exact for penalties within TOLERANCE of the given one. Its cost is then wrong in the second order, and the
+# code itself in the first. Each is multiplied by how ill-conditioned the atoms are.
+CODE = 10 * lasso.TOLERANCE
+LEAST_COST = CODE**2
 MODELS = [
     SRCClassifier(3), SRCClassifier(l1_penalty=0.05),
     ResidualClassifier(3, 2), ResidualClassifier(3, 2, method="ksvd"),
@@ -27,9 +32,17 @@ def planes(n, seed):
     return X + 0.02 * rng.normal(size=X.shape), labels
 
 
-def unit_columns(rng, *shape):
-    M = rng.normal(size=shape)
+def unit(M):
     return M / np.linalg.norm(M, axis=0)
+
+
+def unit_columns(rng, *shape):
+    return unit(rng.normal(size=shape))
+
+
+def coherent(*shape, seed=0):
+    """Unit columns whose cosines are about 0.95, as those of faces are."""
+    return unit(np.random.default_rng(seed).random(shape) + 0.75)
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
@@ -37,16 +50,40 @@ def test_classes_on_separate_planes_are_told_apart_whatever_the_batch(model):
     (X, y), (X_test, y_test), names = planes(60, 1), planes(30, 2), np.array(["pear", "apple", "fig"])
     model.fit(X, names[y])
     assert model.predict(X_test).tolist() == names[y_test].tolist()
-    # SRC's ℓ1 codes take a hundred steps in float32, where BLAS rounds one row otherwise than many.
-    tolerance = 100 * np.finfo(np.float32).eps if model is MODELS[1] else AGREEMENT
+    # ℓ1 codes start with steps in float32, where BLAS rounds one row otherwise than many.
+    tolerance = 100 * np.finfo(np.float32).eps if getattr(model, "l1_penalty", None) else AGREEMENT
     assert_close(model.decision_function(X_test[:1]), model.decision_function(X_test)[:1], tolerance)
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
-def test_a_class_of_one_zero_sample_gives_finite_scores(model):
-    X, y = planes(12, 1)
-    X, y = np.vstack([X, np.zeros(12)]), np.append(y, 3)
-    assert np.isfinite(model.fit(X, y).decision_function(X)).all()
+def test_a_class_of_one_zero_sample_takes_no_sample_from_the_others(model):
+    (X, y), (X_test, y_test) = planes(60, 1), planes(30, 2)
+    model.fit(np.vstack([X, np.zeros(12)]), np.append(y, -1))
+    assert model.predict(X_test).tolist() == y_test.tolist()
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_units_do_not_matter(model):
+    (X, y), (X_test, _) = planes(24, 1), planes(9, 2)
+    expected = model.fit(X, y).decision_function(X_test)
+    for scale in 2.0 ** np.array([-600, -10, 10]):  # these round nothing
+        assert_close(model.fit(scale * X, y).decision_function(scale * X_test), expected)
+
+
+@pytest.mark.parametrize("model", [
+    SRCClassifier(l1_penalty=5), FDDLClassifier(3, l1_penalty=5), ResidualClassifier(3, 2, method="ksvd"),
+], ids=repr)
+def test_the_nearest_atom_decides_where_no_class_or_every_class_explains_a_sample(model):
+    angles = np.array([0.1, 0.2, 0.3, 1.1, 1.2, 1.3])
+    X = np.column_stack([np.cos(angles), np.sin(angles)])
+    for y in [0, 0, 0, 1, 1, 1], [1, 1, 1, 0, 0, 0]:
+        assert model.fit(X, y).predict(X + 0.01).tolist() == y
+
+
+def test_ksvd_survives_tied_singular_values():
+    simplex = np.eye(20) - 1 / 20  # every direction in its span explains 1 of its energy of 19
+    model = ResidualClassifier(1, 1, method="ksvd").fit(np.vstack([simplex, simplex]), np.repeat([0, 1], 20))
+    assert_close(model.history_["objective"][-1], 2 * 18)
 
 
 @pytest.mark.parametrize("model", [
@@ -62,13 +99,13 @@ def test_src_has_the_residuals_of_dictlearn():
     peer = pytest.importorskip("dictlearn").classification.SRCClassifier(n_nonzero_coefs=4)
     (X, y), (X_test, _) = planes(60, 1), planes(30, 2)
     ours = SRCClassifier(4).fit(X, y)
-    assert_close(ours.decision_function(X_test), peer.fit(X, y).decision_function(X_test), AGREEMENT)
+    assert_close(ours.decision_function(X_test), peer.fit(X, y).decision_function(unit(X_test.T).T), AGREEMENT)
 
 
 @pytest.mark.parametrize(("learn", "name"), [(ksvd, "ksvd"), (mod, "mod")])
-def test_three_iterations_give_the_atoms_of_dictlearn(learn, name):
-    dictlearn, rng = pytest.importorskip("dictlearn"), np.random.default_rng(0)
-    Y, start = rng.normal(size=(8, 80)), unit_columns(rng, 8, 10)
+def test_three_iterations_give_the_atoms_of_dictlearn_on_coherent_data(learn, name):
+    dictlearn = pytest.importorskip("dictlearn")
+    Y, start = coherent(8, 80), coherent(8, 10, seed=1)
     *_, (D, _) = islice(learn(Y, start, lambda D, Y: omp(D, Y, 3)), 3)
     peer = dictlearn.DictionaryLearning(10, fit_algorithm=name, n_nonzero_coefs=3, max_iter=3, dict_init=start.T)
     cosines = np.sum(peer.fit(Y.T).components_.T * D, axis=0) / np.linalg.norm(D, axis=0)
@@ -91,13 +128,57 @@ def test_the_first_singular_vector_attains_the_spectral_norm(shape):
     assert_close([np.linalg.norm(v), np.linalg.norm(E @ v)], [1, np.linalg.norm(E, 2)])
 
 
-def test_sweeps_reach_the_lasso_solution_of_fista():
-    rng = np.random.default_rng(0)
-    D, Z, X = unit_columns(rng, 200, 40), rng.normal(size=(200, 5)), np.zeros((40, 5))  # two blocks, well conditioned
-    for _ in range(100):
-        X = sweep(D.T @ D, D.T @ Z, X, 0.8)
-    assert 0 < np.count_nonzero(X) < X.size
-    assert_close(X, fista(D, Z, 0.8, 1000), AGREEMENT)
+@pytest.mark.parametrize("admm_atoms", [0, 1000])
+@pytest.mark.parametrize("l1", [0, 1e-4, 0.005, 0.3])
+def test_l1_codes_have_the_least_cost_on_coherent_atoms_that_repeat_or_are_zero(monkeypatch, l1, admm_atoms):
+    monkeypatch.setattr(lasso, "ADMM_ATOMS", admm_atoms)
+    D, Z = coherent(20, 60), coherent(20, 3, seed=1)
+    D = np.column_stack([D, D[:, :5], np.zeros(20)])
+    exact = np.column_stack([weighted_lasso(D, z, np.full(66, l1)) for z in Z.T])
+    codes = lasso.lasso_codes(D.T @ D, D.T @ Z, l1)
+    ours, least = (np.sum((Z - D @ X) ** 2, axis=0) + l1 * np.abs(X).sum(axis=0) for X in (codes, exact))
+    assert np.all(ours <= (1 + LEAST_COST) * least + ROUNDING)
+
+
+def test_iterations_that_meet_their_caps_say_how_far_they_were(monkeypatch, problem):
+    monkeypatch.setattr(fddl, "MAX_ROUNDS", 1)
+    with pytest.warns(UserWarning, match=r"did not converge in 1 rounds.*moves by 0\.\d"):
+        fddl_code(*problem, 0.3, 0.7)
+    monkeypatch.setattr(lasso, "MAX_PASSES", 0)
+    monkeypatch.setattr(lasso, "ADMM_ATOMS", 0)
+    with pytest.warns(UserWarning, match=r"1 of 2 l1 codes .* up to 0\.5, where 0\.0005"):
+        lasso.lasso_codes(np.eye(2), np.diag([1, 0.25]), 1)
+
+
+@pytest.mark.parametrize("codes", ["separate", "collaborative"])
+def test_fddl_scores_are_the_published_ones_of_exact_codes(codes):
+    X, z, l1, w = coherent(15, 24).T, coherent(15, 1, seed=1)[:, 0], 0.005, 0.05
+    model = FDDLClassifier(6, l1, 0.005, w, codes, 1).fit(X, np.arange(24) % 3)
+    joint, costs = weighted_lasso(model.D_, z, np.full(18, l1)), []
+    for c, own in enumerate(np.split(np.arange(18), 3)):
+        D, m = model.D_[:, own], model.mean_codes_[:, c]
+        if codes == "separate":
+            A, target = np.vstack([D, np.sqrt(w) * np.eye(6)]), np.append(z, np.sqrt(w) * m[own])
+            x = weighted_lasso(A, target, np.full(6, l1))
+            costs.append(np.sum((target - A @ x) ** 2) + l1 * np.abs(x).sum())
+        else:
+            costs.append(np.sum((z - D @ joint[own]) ** 2) + w * np.sum((joint - m) ** 2))
+    # The collaborative score is not the cost that its code minimises, so its error is of the first order.
+    assert_close(-model.decision_function([z])[0], costs, LEAST_COST if codes == "separate" else CODE)
+
+
+def test_src_has_the_residuals_of_exact_l1_codes():
+    D, z, y = coherent(15, 24), coherent(15, 1, seed=1)[:, 0], np.arange(24) % 3
+    x = weighted_lasso(D, z, np.full(24, 0.005))
+    residuals = [np.sum((z - D @ (x * (y == c))) ** 2) for c in range(3)]
+    assert_close(-SRCClassifier(l1_penalty=0.005).fit(D.T, y).decision_function([z])[0], residuals, CODE)
+
+
+def test_collaborative_fddl_with_a_small_penalty_reads_digits():
+    images, labels = load_digits()
+    X = images.reshape(len(images), -1)
+    model = FDDLClassifier(30, 0.005, 0.005, 0.005, "collaborative", 3, 0).fit(X[::10], labels[::10])
+    assert model.score(X[1::25], labels[1::25]) > 0.8  # codes that stop early score about half of this
 
 
 def published_fddl(Z, labels, D, atom_labels, X, l1, l2):
@@ -126,13 +207,21 @@ def test_fddl_objective_is_the_published_one(problem):
     assert_close(fddl_objective(*problem, 0.3, 0.7), published_fddl(*problem, 0.3, 0.7))
 
 
-def test_no_change_to_one_entry_of_settled_fddl_codes_lowers_the_published_objective(problem):
-    *fixed, X = problem
-    for _ in range(100):
-        X = fddl_code(*fixed, X, 0.3, 0.7)
-    best = published_fddl(*fixed, X, 0.3, 0.7)
-    for step in np.vstack([np.eye(X.size), -np.eye(X.size)]).reshape(-1, *X.shape):
-        assert published_fddl(*fixed, X + 1e-4 * step, 0.3, 0.7) > best
+@pytest.mark.parametrize(("l1", "l2"), [(0.005, 0.005), (0.005, 0.5), (0.3, 0.7)])
+def test_fddl_codes_have_the_least_published_objective_on_coherent_data(l1, l2):
+    labels, atom_labels = np.array([0, 2, 1, 0, 0, 1]), np.array([1, 0, 2, 0])
+    fixed, basis = (coherent(6, 6), labels, coherent(6, 4, seed=1), atom_labels), np.eye(24).reshape(24, 4, 6)
+
+    def smooth(X):
+        return published_fddl(*fixed, X, 0, l2)
+
+    # It is a quadratic, xᵀHx − 2bᵀx + constant, whose values give H and b. So all the codes are one lasso.
+    at_zero, at_one = smooth(0 * basis[0]), np.array([smooth(E) for E in basis])
+    H = (np.array([[smooth(E + F) for E in basis] for F in basis]) - at_one - at_one[:, None] + at_zero) / 2
+    b, L = (H.diagonal() + at_zero - at_one) / 2, np.linalg.cholesky(H)
+    exact = weighted_lasso(L.T, np.linalg.solve(L, b), np.full(24, l1)).reshape(4, 6)
+    ours = fddl_code(*fixed, np.zeros((4, 6)), l1, l2)
+    assert_close(published_fddl(*fixed, ours, l1, l2), published_fddl(*fixed, exact, l1, l2), LEAST_COST)
 
 
 def test_no_unit_vector_beats_the_last_atom_that_fddl_updated(problem):
@@ -146,11 +235,17 @@ def test_no_unit_vector_beats_the_last_atom_that_fddl_updated(problem):
         assert published_fddl(Z, labels, other, atom_labels, X, 0, 0) > best
 
 
-def test_a_sweep_with_no_penalty_is_one_step_of_gauss_seidel_however_many_rows():
+def test_many_atoms_and_sparse_codes_give_the_update_and_the_objective_of_the_plain_formulas():
     rng = np.random.default_rng(0)
-    D, B, X = rng.normal(size=(200, 71)), rng.normal(size=(71, 3)), rng.normal(size=(71, 3))
-    H = D.T @ D
-    assert_close(sweep(H, B, X, 0), np.linalg.solve(np.tril(H), B - np.triu(H, 1) @ X))
+    Z, labels, D, atom_labels = coherent(5, 150), np.arange(150) % 3, coherent(5, 37, seed=1), np.arange(37) % 3
+    X = rng.normal(size=(37, 150)) * (rng.random((37, 150)) < 0.02)
+    problem, expected = (Z, labels, D, atom_labels, X), D.copy()
+    for k in np.flatnonzero(X.any(axis=1)):
+        own, expected[:, k] = atom_labels == atom_labels[k], 0
+        left = (Z - expected @ X) + (Z * (labels == atom_labels[k]) - expected[:, own] @ X[own])
+        expected[:, k] = unit(left @ X[k])
+    assert_close(fddl_dictionary(*problem), expected)
+    assert_close(fddl_objective(*problem, 0.3, 0.7), published_fddl(*problem, 0.3, 0.7))
 
 
 def test_an_atom_that_fddl_does_not_use_stays(problem):
@@ -162,18 +257,10 @@ def test_an_atom_that_fddl_does_not_use_stays(problem):
 def test_fddl_training_never_raises_its_objective():
     objective = FDDLClassifier(4, fisher_penalty=0.5).fit(*planes(60, 1)).history_["objective"]
     assert np.diff(objective).max() <= ROUNDING * objective[0]
-    assert objective[-1] < objective[0]
+    assert objective[-1] < 0.9 * objective[0]
 
 
 def test_ksvd_replaces_unused_atoms_until_no_error_is_left():
     Y = np.eye(3)[:, [0] * 18 + [1, 2]]
     *_, (D, X) = islice(ksvd(Y, Y[:, :3], lambda D, Y: omp(D, Y, 1)), 3)
     assert_close(D @ X, Y)
-
-
-def test_the_l1_codes_of_src_come_within_a_percent_of_the_least_cost_on_nearly_parallel_atoms():
-    rng = np.random.default_rng(0)
-    D, Z = (M / np.linalg.norm(M, axis=0) for M in (rng.random((40, 200)), rng.random((40, 3))))
-    exact = np.column_stack([weighted_lasso(D, z, np.full(200, 0.01)) for z in Z.T])
-    ours, least = (np.sum((Z - D @ X) ** 2) + 0.01 * np.abs(X).sum() for X in (l1_codes(D, Z, 0.01), exact))
-    assert least <= ours < 1.01 * least

@@ -9,54 +9,29 @@ where S_W and S_B are the scatter of the codes within and between classes. The f
 for two atoms of one class, and both are 1 elsewhere. The last bracket is 2 Σ_j ‖x_j − its class's mean‖² + N ‖mean‖².
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.linalg import norm
+from scipy.sparse import csr_array
 
-from sparseref.arrays import Labels, Matrix, Vector
-from sparseref.estimators.arguments import as_generator, check_choice, check_integer, check_real
+from sparseref.arrays import Labels, Matrix
+from sparseref.baselines.lasso import allowed_miss, lasso_codes
+from sparseref.baselines.scores import class_scores, unit_columns
+from sparseref.checks import as_generator, check_choice, check_integer, check_real, warn
 from sparseref.estimators.base import Classifier
 from sparseref.estimators.progress import Callback, Progress
 from sparseref.estimators.validation import encode_labels
 from sparseref.mrc.atoms import sample_atoms
 from sparseref.mrc.blocks import classes
-from sparseref.solvers.omp import lengths
 
-TRAINING_SWEEPS = 2  # for each iteration; the codes carry over to the next
-TEST_SWEEPS = 15     # a fixed number, so that a sample's code does not depend on the others
-FEW = 16             # rows that are updated one by one
-
-
-def row_by_row(H: Matrix, B: Matrix, X: Matrix, best: Callable[[Vector, float], Vector]) -> None:
-    """In place, each row k of X in turn becomes best(u, H_kk), where u = B_k − Σ_{j≠k} H_kj X_j.
-
-    A row with H_kk = 0 has no effect on ⟨HX, X⟩, and stays. Halving turns most of the work into matrix products.
-    """
-    if len(X) > FEW:
-        first, second = slice(len(X) // 2), slice(len(X) // 2, None)
-        for half, other in [(first, second), (second, first)]:
-            row_by_row(H[half, half], B[half] - H[half, other] @ X[other], X[half], best)
-        return
-    for k in np.flatnonzero(H.diagonal()):
-        X[k] = 0
-        X[k] = best(B[k] - H[k] @ X, H[k, k])
-
-
-def sweep(H: Matrix, B: Matrix, X: Matrix, lam: float) -> Matrix:
-    """Lower ⟨HX, X⟩ − 2⟨B, X⟩ + lam ‖X‖₁ by minimising over each row in turn.
-
-    Atoms drawn from samples are nearly parallel, and on those this needs far fewer passes than FISTA.
-    """
-    X = X.copy()
-    row_by_row(H, B, X, lambda u, h: (u - np.clip(u, -lam / 2, lam / 2)) / h)
-    return X
+MAX_ROUNDS = 1000  # of `fddl_code`; one to three are typical
+FEW = 16           # atoms that are updated one by one
 
 
 def doubled(first: Labels, second: Labels) -> Matrix:
     """`own` or `same`: 2 where the labels agree, else 1."""
-    return np.where(first[:, None] == second, 2.0, 1.0)
+    return (first[:, None] == second) + np.int8(1)
 
 
 def class_means(X: Matrix, labels: Labels) -> Matrix:
@@ -64,29 +39,64 @@ def class_means(X: Matrix, labels: Labels) -> Matrix:
     return np.asarray(X @ (members / members.sum(axis=0)))
 
 
+def compact(X: Matrix) -> Any:
+    """X, as a sparse matrix if that makes products with it quicker."""
+    return csr_array(X) if np.count_nonzero(X) < X.size / 30 else X
+
+
 def fddl_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matrix, l1: float, l2: float) -> Matrix:
-    """Better codes. Up to a constant, 2‖X − target‖² touches the Fisher term at the current X and lies above it."""
+    """The best codes for these atoms, starting from X.
+
+    Up to a constant, 2‖X − target‖² touches the Fisher term at the current X and lies above it, which leaves a lasso
+    for each sample. Once the target stays put, the lassos' optimality conditions are those of the whole.
+    """
+
+    def pull(X: Matrix) -> Matrix:
+        """2 λ2 times each class's target."""
+        return 2 * l2 * class_means(X, labels) - l2 * X.mean(axis=1, keepdims=True)
+
     H = D.T @ D * doubled(atom_labels, atom_labels) + 2 * l2 * np.eye(len(X))
-    B = D.T @ Z * doubled(atom_labels, labels)
-    for _ in range(TRAINING_SWEEPS):
-        target = class_means(X, labels) - X.mean(axis=1, keepdims=True) / 2
-        X = sweep(H, B + (2 * l2 * target)[:, labels], X, l1)
+    B = (Z.T @ D * doubled(labels, atom_labels)).T
+    after = pull(X)
+    for _ in range(MAX_ROUNDS):
+        X = lasso_codes(H, B + after[:, labels], l1, start=X)
+        before, after = after, pull(X)
+        if (moved := np.abs(after - before).max()) <= allowed_miss(l1):
+            return X
+    warn(f"FDDL's codes did not converge in {MAX_ROUNDS} rounds: the Fisher term's pull still moves by {moved:.2g}, "
+         f"where {allowed_miss(l1):.2g} is allowed. A smaller fisher_penalty converges sooner")
     return X
 
 
 def fddl_dictionary(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matrix) -> Matrix:
     """Each atom in turn becomes the best unit vector. An unused atom stays as it is."""
-    S = X @ X.T * doubled(atom_labels, atom_labels)
-    T = (X * doubled(atom_labels, labels)) @ Z.T
+    codes = compact(X)
+    S = csr_array(codes @ codes.T).toarray() * doubled(atom_labels, atom_labels)
+    T = codes * doubled(atom_labels, labels) @ Z.T
     atoms = D.T.copy()
-    row_by_row(S, T, atoms, lambda u, _: u / (norm(u) or 1))
-    return np.where(atoms.any(axis=1), atoms.T, D)
+    atom_by_atom(S, T, atoms)
+    return atoms.T
+
+
+def atom_by_atom(S: Matrix, T: Matrix, atoms: Matrix) -> None:
+    """In place, row k in turn takes the direction of T_k − Σ_{j≠k} S_kj atoms_j. Halving makes most of it products."""
+    if len(atoms) > FEW:
+        first, second = slice(len(atoms) // 2), slice(len(atoms) // 2, None)
+        for half, other in [(first, second), (second, first)]:
+            atom_by_atom(S[half, half], T[half] - S[half, other] @ atoms[other], atoms[half])
+        return
+    for k in range(len(atoms)):
+        u = T[k] - S[k] @ atoms + S[k, k] * atoms[k]
+        if u.any():
+            atoms[k] = u / norm(u)
 
 
 def fddl_objective(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matrix, l1: float, l2: float) -> float:
-    fidelity = norm(Z - D @ X) ** 2
+    codes = compact(X)
+    fidelity = norm(Z - D @ codes) ** 2
     for i in classes(atom_labels):
-        fidelity += norm(Z * (labels == i) - D[:, atom_labels == i] @ X[atom_labels == i]) ** 2
+        own = np.flatnonzero(atom_labels == i)
+        fidelity += norm(Z * (labels == i) - D[:, own] @ codes[own]) ** 2
     fisher = 2 * norm(X - class_means(X, labels)[:, labels]) ** 2 + len(labels) * norm(X.mean(axis=1)) ** 2
     return float(fidelity + l1 * np.abs(X).sum() + l2 * fisher)
 
@@ -116,7 +126,7 @@ class FDDLClassifier(Classifier):
         check_choice("test_codes", self.test_codes, ["separate", "collaborative"])
         check_real("mean_weight", self.mean_weight)
         self.atom_labels_ = np.repeat(np.arange(len(self.classes_)), check_integer("n_atoms", self.n_atoms))
-        self._train(X.T / lengths(X.T), labels, Progress(self, callback))
+        self._train(unit_columns(X.T), labels, Progress(self, callback))
 
     def _train(self, Z: Matrix, labels: Labels, progress: Progress) -> None:
         penalties = check_real("l1_penalty", self.l1_penalty), check_real("fisher_penalty", self.fisher_penalty)
@@ -130,7 +140,7 @@ class FDDLClassifier(Classifier):
                 break
 
     def _scores(self, X: Matrix) -> Matrix:
-        Z, costs = X.T / lengths(X.T), []
+        Z, costs = unit_columns(X.T), []
         joint = self._code(self.D_, Z, np.zeros((1, 1)), 0) if self.test_codes == "collaborative" else None
         for c in classes(self.atom_labels_):
             own, mean = self.atom_labels_ == c, self.mean_codes_[:, [c]]
@@ -140,12 +150,8 @@ class FDDLClassifier(Classifier):
             else:
                 x, cost = joint[own], self.mean_weight * norm(joint - mean, axis=0) ** 2
             costs.append(cost + norm(Z - self.D_[:, own] @ x, axis=0) ** 2)
-        return -np.array(costs).T
+        return class_scores(np.array(costs), Z, self.D_, self.atom_labels_)
 
     def _code(self, D: Matrix, Z: Matrix, mean: Matrix, weight: float) -> Matrix:
-        """Approximately, the X that minimises ‖Z − DX‖² + l1_penalty ‖X‖₁ + weight ‖X − mean‖²."""
-        H, B = D.T @ D + weight * np.eye(D.shape[1]), D.T @ Z + weight * mean
-        X = np.zeros_like(B)
-        for _ in range(TEST_SWEEPS):
-            X = sweep(H, B, X, self.l1_penalty)
-        return X
+        """The X that minimises ‖Z − DX‖² + l1_penalty ‖X‖₁ + weight ‖X − mean‖²."""
+        return lasso_codes(D.T @ D + weight * np.eye(D.shape[1]), D.T @ Z + weight * mean, self.l1_penalty)

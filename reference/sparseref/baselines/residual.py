@@ -9,7 +9,8 @@ from scipy.linalg import eigh
 
 from sparseref import fast
 from sparseref.arrays import Matrix, Vector
-from sparseref.estimators.arguments import as_generator, check_choice, check_integer
+from sparseref.baselines.scores import class_scores, unit_columns
+from sparseref.checks import as_generator, check_choice, check_integer
 from sparseref.estimators.base import Classifier
 from sparseref.estimators.progress import Callback, Progress
 from sparseref.estimators.validation import encode_labels
@@ -37,12 +38,15 @@ def ksvd(Y_c: Matrix, D_c: Matrix, code: Coder) -> Iterator[tuple[Matrix, Matrix
         yield D_c, X_c
 
 
+def top_eigenvector(G: Matrix) -> Vector:
+    """Asked for that one alone, which is quicker, LAPACK may give none if its eigenvalue is tied."""
+    V = eigh(G, subset_by_index=[len(G) - 1, len(G) - 1])[1]
+    return np.asarray((V if V.size else eigh(G)[1])[:, -1], dtype=float)
+
+
 def first_singular_vector(E: Matrix) -> Vector:
     """The unit v with the largest ‖Ev‖, from the smaller Gram matrix: several times cheaper than a whole SVD."""
-    n, d = E.shape
-    if n >= d:
-        return np.asarray(eigh(E.T @ E, subset_by_index=[d - 1, d - 1])[1][:, 0], dtype=float)
-    v: Vector = E.T @ eigh(E @ E.T, subset_by_index=[n - 1, n - 1])[1][:, 0]
+    v = top_eigenvector(E.T @ E) if E.shape[0] >= E.shape[1] else E.T @ top_eigenvector(E @ E.T)
     return v / (norm(v) or 1.0)
 
 
@@ -63,6 +67,8 @@ class ResidualClassifier(Classifier):
         learn = {"mod": mod, "ksvd": ksvd}[check_choice("method", self.method, ["mod", "ksvd"])]
         T0 = check_integer("n_nonzero", self.n_nonzero)
         self.atom_labels_ = np.repeat(np.arange(len(self.classes_)), check_integer("n_atoms", self.n_atoms))
+        unit = 2.0 ** np.frexp(np.abs(X).max())[1]  # dividing by it rounds nothing, and keeps tiny numbers' squares
+        X = X / unit
         start = sample_atoms(X.T, labels, self.atom_labels_, as_generator(self.random_state))
         samples = [X[labels == c].T for c in range(len(self.classes_))]
         learners = [
@@ -74,8 +80,9 @@ class ResidualClassifier(Classifier):
         for states in zip(*learners, strict=True):
             self.D_ = np.hstack([D_c for D_c, _ in states])
             errors = [norm(Y_c - D_c @ X_c) ** 2 for Y_c, (D_c, X_c) in zip(samples, states, strict=True)]
-            if progress.done({"objective": float(sum(errors))}):
+            if progress.done({"objective": float(sum(errors) * unit**2)}):
                 break
 
     def _scores(self, X: Matrix) -> Matrix:
-        return -fast.mrc_residuals(X.T, self.D_, self.atom_labels_, self.n_nonzero).T
+        Z, dictionary = unit_columns(X.T), (self.D_, self.atom_labels_)
+        return class_scores(fast.mrc_residuals(Z, *dictionary, self.n_nonzero), Z, *dictionary)

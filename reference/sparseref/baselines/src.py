@@ -6,32 +6,21 @@ import numpy as np
 
 from sparseref import fast
 from sparseref.arrays import Matrix
-from sparseref.estimators.arguments import check_integer, check_real
+from sparseref.baselines.lasso import lasso_codes
+from sparseref.baselines.scores import class_scores, unit_columns
+from sparseref.checks import check_integer, check_real
 from sparseref.estimators.base import Classifier
 from sparseref.estimators.progress import Callback
 from sparseref.estimators.validation import encode_labels
-from sparseref.fast.admm import rough_lasso
 from sparseref.fast.mrc import class_parts
-from sparseref.kernels import spectrum
 from sparseref.memory import require_memory
-from sparseref.solvers.omp import lengths
-
-ADMM_STEPS, ADMM_WEIGHT = 100, 50  # with ρ = 50 λ, a hundred steps bring digits' costs within about 1% of the least
-BLOCK = 128
-
-
-def l1_codes(D: Matrix, Z: Matrix, l1: float) -> Matrix:
-    """Nearly the X that minimises ‖Z − DX‖² + l1 Σ|X_kj|. On atoms as alike as samples are, FISTA is far slower."""
-    lam, U = spectrum(D @ D.T)
-    V = D.T @ U / np.sqrt(lam)
-    blocks = np.split(Z.T, range(BLOCK, Z.shape[1], BLOCK))
-    return np.vstack([rough_lasso(lam, V, block @ D, l1 / 2, ADMM_WEIGHT * l1, ADMM_STEPS) for block in blocks]).T
 
 
 class SRCClassifier(Classifier):
     """Equations (4)-(6) of the first paper, with the training samples as atoms. Nothing is learned.
 
-    Codes come from OMP. An `l1_penalty` selects the ℓ1 codes of Wright et al. instead, which cost far more.
+    Codes come from OMP. An `l1_penalty` selects the ℓ1 codes of Wright et al. instead, which cost more.
+    Samples are scaled to unit length, as theirs are, so the penalty does not depend on the units.
     """
 
     def __init__(self, n_nonzero: int = 10, l1_penalty: float | None = None) -> None:
@@ -44,12 +33,12 @@ class SRCClassifier(Classifier):
         if self.l1_penalty is not None:
             check_real("l1_penalty", self.l1_penalty, positive=True)
         require_memory(len(X) ** 2, f"the Gram matrix of {len(X):,} samples", "train on fewer samples")
-        self.D_ = X.T / lengths(X.T)
+        self.D_ = unit_columns(X.T)
 
     def _scores(self, X: Matrix) -> Matrix:
-        l1 = self.l1_penalty
-        codes = fast.omp(self.D_, X.T, self.n_nonzero) if l1 is None else l1_codes(self.D_, X.T, l1)  # (4)
-        R = np.tile(np.sum(X**2, axis=1), (len(self.classes_), 1))  # a class with no atom in the code leaves it all
-        for c, users, parts in class_parts(self.D_, self.atom_labels_, codes):
-            R[c, users] = np.sum((X[users] - parts) ** 2, axis=1)                                     # (5)
-        return -R.T
+        D, Z, l1 = self.D_, unit_columns(X.T), self.l1_penalty
+        codes = fast.omp(D, Z, self.n_nonzero) if l1 is None else lasso_codes(D.T @ D, (Z.T @ D).T, l1)  # (4)
+        R = np.tile(np.sum(Z**2, axis=0), (len(self.classes_), 1))  # a class with no atom in the code leaves it all
+        for c, users, parts in class_parts(D, self.atom_labels_, codes):
+            R[c, users] = np.sum((Z.T[users] - parts) ** 2, axis=1)                                      # (5)
+        return class_scores(R, Z, D, self.atom_labels_)
