@@ -11,7 +11,7 @@ from oracle.right import RIGHT
 from oracle.wrong import WRONG
 from sparseref import fast, oracle
 from sparseref.oracle import adapters
-from sparseref.oracle.contract import STEPS, steps_of
+from sparseref.oracle.contract import STEPS
 from sparseref.oracle.suite import generated
 
 
@@ -69,7 +69,7 @@ def peers(seeds=100):
     """Each peer on the vectors, and on plain random cases in ordinary units."""
     for name in ("SKLEARN", "SPAMS", "MLPACK"):
         backend = getattr(adapters, name)
-        for step in steps_of(backend):
+        for step in vars(backend):
             verdicts = [case.run(backend) for case in oracle.vectors() if case.step == step]
             cases = [oracle.Case(step, problem(step, seed, "plain", 1.0)) for seed in range(seeds)]
             print(name, step, "vectors", dict(Counter(verdict.status for verdict in verdicts)),

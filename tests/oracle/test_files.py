@@ -91,7 +91,7 @@ def test_the_octave_port_of_the_manual_passes_and_a_slip_in_it_is_named(exported
     program = (HERE / "port.m").read_text()
     assert program in (HERE.parent.parent / "reference/README.md").read_text(encoding="utf-8")
     shutil.copytree(exported / "mat", tmp_path / "vectors")
-    slip = program.replace("answers", "slips").replace("lambda_r * eye", "lambda_r^2 * eye")
+    slip = program.replace("answers", "slips").replace("sqrt(lambda_r)", "lambda_r")
     (tmp_path / "port.m").write_text(program + slip + "save('text.mat', 'w', 'b');\n")
     subprocess.run(["octave", "--no-gui", "--norc", "port.m"], cwd=tmp_path, check=True, capture_output=True)
     report = oracle.grade(tmp_path / "answers")
@@ -119,7 +119,7 @@ LAYOUTS = {
 def test_answers_are_read_from_a_folder_or_an_archive_as_people_have_them(tmp_path, layout):
     pattern, write = LAYOUTS[layout]
     contents = {pattern.format(case.name): write(**case.outputs) for case in RIDGE}
-    contents |= {".DS_Store": b"\0", "notes.txt": b"", "other.mat": b"?", f"__MACOSX/._{RIDGE[0].name}.mat": b"\0\5"}
+    contents |= {".DS_Store": b"\0", "notes.txt": b"", f"__MACOSX/._{RIDGE[0].name}.mat": b"\0\5"}
     with zipfile.ZipFile(tmp_path / "answers.ZIP", "w") as archive:
         for name, content in contents.items():
             archive.writestr(name, content)
@@ -155,7 +155,7 @@ X = np.array([[0.0], [2.0]])
 SHAPE, HUGE = np.int32([2, 1]).tobytes(), np.int32([10**6, 10**6]).tobytes()
 UNREADABLE = {
     "empty": (b"", "truncated"),
-    "text": (b"0\r\n2\r\n", "not an .npz or .mat"),
+    "text": (b"0\r\n2\r\n", "not an .npz, .npy or .mat"),
     "cut npz": (npz(X=X)[:-30], "truncated"),
     "cut mat": (mat(X=X)[:-5], "truncated"),
     "npz header too large": (npz_that_promises((10**4, 10**4)), "truncated"),

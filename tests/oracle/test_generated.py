@@ -66,7 +66,7 @@ def test_the_report_says_what_it_covered_and_own_sizes_reach_further():
     lines = []
     report = oracle.run(backend, progress=lines.append)
     assert report.ok and "m=263 n=8209 q=263" in str(report) and "strided" in str(report)
-    assert len(lines) == len(oracle.cases(backend)) - len(oracle.vectors(backend)) > 0
+    assert [str(line).split()[-1] for line in lines] == [case.name for case in oracle.cases(backend)]
     quick = oracle.run(backend, quick=True)
     assert "Quick" in str(quick) and len(quick.verdicts) == len(oracle.vectors(backend))
     assert oracle.run(backend, quick=True, sizes={"n": 20_000}).status == "wrong"

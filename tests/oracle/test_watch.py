@@ -8,6 +8,7 @@ from oracle import ports
 from oracle.problems import problem
 from sparseref import MaxResidualClassifier, SupervisedLCCClassifier, fast, oracle, steps
 from sparseref.experiments.digits import load_digits
+from sparseref.oracle.promises import JUDGED
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +40,7 @@ def test_watching_judges_every_step_of_a_fit_and_changes_nothing(digits, model, 
 
 @pytest.mark.parametrize("model", [mrc, lcc])
 def test_a_fit_passes_with_the_fast_steps_and_with_a_float32_port(digits, model):
-    single = SimpleNamespace(**{step: ports.rounded(getattr(ports, step)) for step in steps.__all__})
+    single = SimpleNamespace(**{step: ports.rounded(getattr(ports, step)) for step in JUDGED if hasattr(ports, step)})
     for watched in (oracle.watch(fast, max_samples=20), oracle.watch(single, "float32", max_samples=20)):
         model(watched).fit(*digits)
         assert watched.report.ok

@@ -1,6 +1,6 @@
 """One call of one step, which can be run, judged, saved and loaded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from sparseref.oracle import files
-from sparseref.oracle.contract import STEPS, Values, read_inputs, read_outputs, real_array, result_shapes, steps_of
+from sparseref.oracle.contract import STEPS, Values, arguments_of, read_inputs, read_outputs, real_array, result_shapes
 from sparseref.oracle.judge import Judge
+from sparseref.oracle.promises import judged_steps
 from sparseref.oracle.verdict import Condition, Verdict
 
 WORDS = ("step", "name", "catches", "layout")
+NO_MEMORY = "running out of memory is no mistake; free some, or check the step at smaller sizes"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +34,10 @@ class Case:
     def __repr__(self) -> str:
         return self.name or self.step
 
+    def case(self) -> "Case":
+        """Itself, so that it can stand wherever the recipe of a generated case does."""
+        return self
+
     def check(self, precision: str = "float64", tol: float | None = None, max_samples: int | None = None) -> Verdict:
         """Judges the outputs that the case holds."""
         judge = Judge.named(precision, tol, max_samples)
@@ -42,15 +48,16 @@ class Case:
         return self.tried(backend, Judge.named(precision, tol))
 
     def tried(self, backend: object, judge: Judge) -> Verdict:
-        if self.step not in steps_of(backend):
+        if (function := judged_steps(backend).get(self.step)) is None:
             lacking = Condition("the backend", doubt="it lacks this step")
             return replace(judge.refusal(self.step, lacking), case=self.name)
-        function, inputs = getattr(backend, self.step), read_inputs(self.step, self.inputs)
+        inputs = read_inputs(self.step, self.inputs)
         if self.earlier is None:
             verdict, returned, _ = attempt(function, self.step, inputs, laid_out(inputs, self.layout), judge)
         else:
             verdict, returned = attempt_twice(function, self.step, read_inputs(self.step, self.earlier), inputs, judge)
-        example = replace(self, outputs=outputs_of(self.step, returned)) if verdict.status == "wrong" else None
+        failed = verdict.status == "wrong"
+        example = replace(self, outputs=outputs_of(self.step, returned, inputs)) if failed else None
         return replace(verdict, case=self.name, example=example)
 
     def save(self, path: str | Path) -> None:
@@ -65,21 +72,14 @@ class Case:
     @classmethod
     def load(cls, path: str | Path) -> "Case":
         """Reads a saved case or an exported vector, also from a folder or a zip archive that holds only it."""
-        path = Path(path)
-        found = files.find(path) or ({str(path): files.opener(path)} if path.is_file() else {})
-        if len(found) != 1:
-            raise ValueError(f"{path} holds {len(found)} .npz or .mat files, and a case is one")
-        return cls.read(*found.popitem())
+        return cls.read(str(path), files.Variables.at(Path(path)))
 
     @classmethod
-    def read(cls, name: str, opener: files.Opener) -> "Case":
-        words = files.read(name, opener, WORDS)
-        step, title, catches, layout = (text(words.get(key, "")) for key in WORDS)
+    def read(cls, name: str, values: Mapping[str, Any]) -> "Case":
+        step, title, catches, layout = (text(values.get(key, "")) for key in WORDS)
         if step not in STEPS:
             raise ValueError(f"{name} is not a saved case: its step is {step!r}, and the steps are {', '.join(STEPS)}")
-        arguments, results = STEPS[step]
-        wanted = [prefix + key for key in (*arguments, *results) for prefix in ("", "earlier_", "output_")]
-        values = files.read(name, opener, wanted)
+        arguments = STEPS[step][0]
         try:
             inputs = arguments_in(values, step, "")
             earlier = arguments_in(values, step, "earlier_") if f"earlier_{next(iter(arguments))}" in values else None
@@ -89,7 +89,7 @@ class Case:
         for key, shape in result_shapes(step, inputs).items():
             stored = key if f"output_{key}" not in values and key not in arguments else f"output_{key}"
             if stored in values:
-                outputs[key] = files.reshaped(key, values[stored], shape) if len(shape) == 1 else values[stored]
+                outputs[key] = files.reshaped(values[stored], shape) if len(shape) == 1 else values[stored]
         return cls(step, inputs, outputs, title, catches, layout=layout, earlier=earlier)
 
 
@@ -99,12 +99,12 @@ def text(value: Any) -> str:
     return (array.tobytes().decode("latin-1") if array.dtype.char in "SBb" else "".join(map(str, array))).strip("\0 ")
 
 
-def arguments_in(values: Values, step: str, prefix: str) -> Values:
+def arguments_in(values: Mapping[str, Any], step: str, prefix: str) -> Values:
     inputs = {}
-    for key, letters in STEPS[step][0].items():
+    for key, letters in arguments_of(step, values).items():
         if prefix + key in values:
             array = real_array(key, values[prefix + key])
-            inputs[key] = array if len(letters) == 2 else files.reshaped(key, array, (array.size,) * len(letters))
+            inputs[key] = array if len(letters) == 2 else files.reshaped(array, (array.size,) * len(letters))
     return read_inputs(step, inputs)
 
 
@@ -128,7 +128,9 @@ def attempt(
     try:
         returned = function(**given)
     except (Exception, SystemExit) as error:
-        return judge.refusal(step, Condition(f"the step raised {type(error).__name__}: {error}")), None, error
+        starved = isinstance(error, MemoryError) or "OutOfMemory" in type(error).__name__  # the second on a GPU
+        raised = Condition(f"the step raised {type(error).__name__}: {error}", doubt=NO_MEMORY if starved else "")
+        return judge.refusal(step, raised), None, error
     changed = [name for name in inputs if not np.array_equal(inputs[name], given[name])]
     if changed:
         return judge.refusal(step, Condition(f"the step changed its input {', '.join(changed)}")), returned, None
@@ -149,18 +151,18 @@ def attempt_twice(
             given[name][...] = value
         else:
             given[name] = value
-    before = outputs_of(step, first)
+    before = outputs_of(step, first, earlier)
     verdict, second, _ = attempt(function, step, inputs, given, judge)
-    if any(not np.array_equal(value, outputs_of(step, first).get(name, ())) for name, value in before.items()):
+    if any(not np.array_equal(value, outputs_of(step, first, earlier).get(name, ())) for name, value in before.items()):
         verdict = judge.refusal(step, Condition("the second call overwrote the result of the first"))
     if verdict.status == "wrong":
         verdict = replace(verdict, mistake="a stale cache or a reused buffer, since the call before it was right")
     return verdict, second
 
 
-def outputs_of(step: str, returned: Any) -> Values:
+def outputs_of(step: str, returned: Any, inputs: Values) -> Values:
     """A copy of what a step returned, by name, or nothing if that is not arrays."""
     try:
-        return deepcopy(read_outputs(step, returned))
+        return deepcopy(read_outputs(step, returned, inputs))
     except ValueError:
         return {}

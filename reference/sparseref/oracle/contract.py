@@ -2,9 +2,8 @@
 
 import inspect
 import math
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 from copy import deepcopy
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -40,10 +39,6 @@ WITH_ALPHA = ("mrc_code", "mrc_dictionary", "l1_code")  # they may also be given
 INTEGERS = ("T0", "d", "labels", "atom_labels")
 
 
-def steps_of(backend: object) -> list[str]:
-    return [step for step in STEPS if callable(getattr(backend, step, None))]
-
-
 def arguments_of(step: str, given: Container[str]) -> dict[str, str]:
     """The step's arguments with their shapes, and `alpha` too if the step has it and it is among the names given."""
     return STEPS[step][0] | ({"alpha": ""} if step in WITH_ALPHA and "alpha" in given else {})
@@ -55,18 +50,6 @@ def takes_alpha(backend: object, step: str) -> bool:
         return step in WITH_ALPHA and "alpha" in inspect.signature(getattr(backend, step)).parameters
     except (AttributeError, TypeError, ValueError):  # compiled functions often have no signature
         return False
-
-
-def absent_notes(backend: object) -> Iterator[str]:
-    """Which steps a backend lacks, and which of its functions were probably meant to be them."""
-    steps = steps_of(backend)
-    missing = [step for step in STEPS if step not in steps]
-    if expected := [step for step in missing if step not in VARIANTS]:
-        yield f"{'Not in the backend' if steps else 'The backend has no known step'}: {', '.join(expected)}."
-    for name in dir(backend):
-        if name not in STEPS and not name.startswith("_") and callable(getattr(backend, name, None)):
-            for step in set(get_close_matches(name.lower(), STEPS, n=1, cutoff=0.8)).intersection(missing):
-                yield f"{name} is not judged, since it is no step. Did you mean to call it {step}?"
 
 
 def letters_of(step: str) -> list[str]:

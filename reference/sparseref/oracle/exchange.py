@@ -1,40 +1,45 @@
 """Files for programs in other languages: `export` writes the cases, and `grade` judges what comes back."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from sparseref.arrays import Matrix
 from sparseref.atomic import whole_file
 from sparseref.oracle import files
-from sparseref.oracle.case import Case, text
+from sparseref.oracle.case import WORDS, Case
+from sparseref.oracle.certificates.tolerance import DOUBLE
 from sparseref.oracle.contract import STEPS, Values, result_shapes
 from sparseref.oracle.judge import Judge
-from sparseref.oracle.suite import vectors
+from sparseref.oracle.suite import hard_cases, vectors
 from sparseref.oracle.suite.generated import Recipe, recipes
 from sparseref.oracle.verdict import Condition, Report, Verdict
 
 
 def on_file() -> dict[str, Recipe]:
     """The generated cases that make sense as files: layouts and repeated calls do not."""
-    return {each.name: each for step in STEPS for each in recipes(step) if each.twist in ("", "empty_class")}
+    in_memory = ("fortran", "strided", "again", "same_atoms")
+    return {each.name: each for step in STEPS for each in recipes(step) if each.twist not in in_memory}
 
 
 def export(folder: str | Path, format: str = "npz", *, generated: bool = False) -> None:
-    """Writes manifest.json and a file for each stored vector, and on request for each generated case too."""
-    if f".{format}" not in files.FORMATS:
+    """Writes manifest.json and a file for each stored vector and hard case, and on request each generated one."""
+    if f".{format}" not in files.WRITTEN:
         raise ValueError(f'format must be "npz" or "mat"; got {format!r}')
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     manifest = folder / "manifest.json"
     if manifest.exists() and b'"catches"' not in manifest.read_bytes():
         raise FileExistsError(f"{manifest} exists and does not list test vectors; choose another folder")
-    cases = vectors() + [recipe.case() for recipe in on_file().values() if generated]
+    cases = vectors() + hard_cases() + [recipe.case() for recipe in on_file().values() if generated]
     for case in cases:
         path = folder / f"{case.name}.{format}"
-        if path.exists() and not is_untouched(files.read(str(path), files.opener(path)), case):
+        if path.exists() and answer_in(files.Variables.at(path), case) is not None:
             raise FileExistsError(f"{path} exists and is not a test vector; choose another folder")
     entries = []
     for case in cases:
@@ -45,90 +50,120 @@ def export(folder: str | Path, format: str = "npz", *, generated: bool = False) 
         file.write(f"{json.dumps({'schema': files.SCHEMA, 'vectors': entries}, indent=1)}\n".encode())
 
 
-def is_untouched(values: Values, case: Case) -> bool:
-    """Is this the exported file itself, with no answer added?"""
-    results = STEPS[case.step][1]
-    ours = all((f"output_{name}" in values) == bool(case.outputs) for name in results)
-    return "step" in values and ours and all(
-        np.shape(values[name]) == np.shape(case.inputs[name]) and np.allclose(values[name], case.inputs[name], 1e-12, 0)
-        if name in case.inputs and name in values else name not in values
-        for name in results
-    )
+def answer_in(values: Mapping[str, Any], case: Case) -> Values | None:
+    """The results that a program put into a file, which may hold the exported case too. None if it holds only that."""
+    results, exported = STEPS[case.step][1], "step" in values
+    plain = {key: values[key] for key in results if key in values}
+    if not all(exported and key in case.inputs and is_rounding_of(plain[key], case.inputs[key]) for key in plain):
+        return plain
+    marked = {key: values[f"output_{key}"] for key in results if f"output_{key}" in values}
+    if not all(np.array_equal(np.ravel(marked[key]), np.ravel(case.outputs.get(key, ()))) for key in marked):
+        return marked
+    ours = {*WORDS, *case.inputs, *(f"output_{key}" for key in results)}
+    return None if exported and ours.issuperset(values) else plain
+
+
+def is_rounding_of(value: Any, drawn: Matrix) -> bool:
+    """A generated case is drawn again to be graded, and its last digits depend on the BLAS and its threads."""
+    comparable = isinstance(value, np.ndarray) and value.shape == drawn.shape and value.dtype == drawn.dtype
+    return comparable and np.allclose(value, drawn, rtol=0, atol=DOUBLE.stop * np.abs(drawn).max())
 
 
 def grade(folder: str | Path, precision: str = "float64", tol: float | None = None) -> Report:
     """Judges the files in a folder or a zip archive: answers named after their cases, and whole cases of your own."""
     judge = Judge.named(precision, tol)
-    stored, generated = {case.name: case for case in vectors()}, on_file()
+    stored, hard = ({case.name: case for case in kind(precision=precision)} for kind in (vectors, hard_cases))
+    generated = on_file()
+    known: dict[str, Case | Recipe] = {case.name: case for case in vectors() + hard_cases()} | generated
+    found = files.find(Path(folder))
     verdicts: dict[str, Verdict] = {}
     passed_over = []
-    for name, opener in files.find(Path(folder)).items():
-        stem = files.base_name(name).stem
-        if stem in generated:
-            verdict = grade_answer(generated[stem].case(), name, opener, judge)
-        elif stem in stored:
-            decidable = stored[stem].float32 or judge.precision.name == "float64"
-            verdict = grade_answer(stored[stem], name, opener, judge) if decidable else None
-        else:
-            stem, verdict = name, grade_whole_case(name, opener, judge, stored)
-            passed_over += [name] if verdict is None else []
+    for name, parts in grouped(found, known).items():
+        subject = known.get(stem_of(name))
+        title = subject.name if subject else name
+        if subject and not any(title in kind for kind in (stored, hard, generated)):  # float32 cannot decide it
+            continue
+        try:
+            values = files.Variables(parts)
+            if subject:
+                verdict = grade_answer(subject.case(), name, values, judge)
+            elif "step" in values:
+                verdict = grade_whole_case(name, values, judge, known)
+            else:
+                require_unrelated(name, values)
+                verdict, passed_over = None, [*passed_over, name]
+        except ValueError as error:
+            verdict = judge.refusal(subject.step if subject else "a file", Condition("not graded", doubt=str(error)))
         if verdict is not None:  # of two answers to one case, the worse counts
-            verdicts[stem] = max(verdict, verdicts.get(stem, verdict), key=lambda each: each.worst.severity)
+            verdict = replace(verdict, case=title)
+            verdicts[title] = max(verdict, verdicts.get(title, verdict), key=lambda each: each.worst.severity)
 
-    for owed in ({case.name: case.step for case in vectors(precision=precision)},
-                 {name: recipe.step for name, recipe in generated.items()}):
-        answered = {step for name, step in owed.items() if name in verdicts}
-        missing = Condition("the outputs", doubt="no file is named after this vector")
-        verdicts |= {name: replace(judge.refusal(step, missing), case=name)
-                     for name, step in owed.items() if step in answered and name not in verdicts}
-    order = {name: place for place, name in enumerate([*stored, *generated])}
+    attempted = {*verdicts, *(stem_of(name) for name in found if not files.holds_arrays(name))}
+    missing = Condition("the outputs", doubt="no file of arrays (.npz, .npy or .mat) with this name holds them")
+    for kind in stored, hard, generated:
+        answered = {case.step for name, case in kind.items() if name in attempted}
+        verdicts |= {name: replace(judge.refusal(case.step, missing), case=name)
+                     for name, case in kind.items() if case.step in answered and name not in verdicts}
+    order = {name: place for place, name in enumerate(known)}
     ordered = [verdicts[name] for name in sorted(verdicts, key=lambda name: order.get(name, len(order)))]
-    return Report(tuple(ordered), judge.precision.name, judge.precision.tol,
-                  tuple(notes(folder, ordered, bool(verdicts.keys() & generated.keys()), passed_over)))
+    remarks = notes(folder, verdicts, hard, generated, passed_over)
+    return Report(tuple(ordered), judge.precision.name, judge.precision.tol, tuple(remarks))
 
 
-def notes(folder: str | Path, verdicts: list[Verdict], has_generated: bool, passed_over: list[str]) -> Iterator[str]:
-    if missing := [step for step in STEPS if all(verdict.step != step for verdict in verdicts)]:
-        yield f"{folder} has no .npz or .mat file with answers for: {', '.join(missing)}."
+def stem_of(name: str) -> str:
+    return files.as_path(name).stem.lower()
+
+
+def grouped(found: dict[str, files.Opener], known: Collection[str]) -> dict[str, dict[str, files.Opener]]:
+    """Each file of arrays stands alone, but the .npy files of one folder count as a file with the folder's name."""
+    groups: dict[str, dict[str, files.Opener]] = {}
+    for name in filter(files.holds_arrays, found):
+        is_part = name.lower().endswith(".npy") and stem_of(name) not in known
+        groups.setdefault(str(files.as_path(name).parent) if is_part else name, {})[name] = found[name]
+    return groups
+
+
+def notes(
+    folder: str | Path, verdicts: dict[str, Verdict], hard: Collection[str], generated: Collection[str],
+    passed_over: list[str],
+) -> Iterator[str]:
+    if missing := [step for step in STEPS if all(verdict.step != step for verdict in verdicts.values())]:
+        yield f"{folder} has no answers for: {', '.join(missing)}."
     if passed_over:
-        yield f"Not graded, as neither an answer nor a readable case of your own: {', '.join(passed_over)}."
-    if verdicts and not has_generated:
+        yield f"Not graded, as neither an answer nor a case of your own: {', '.join(passed_over)}."
+    if verdicts and verdicts.keys().isdisjoint(hard):
+        yield "No hard case was answered. `sparseref vectors DIR` writes them, beside the stored vectors."
+    if verdicts and verdicts.keys().isdisjoint(generated):
         yield "No generated case was answered. `sparseref vectors DIR --generated` writes them, at awkward sizes."
 
 
-def grade_answer(case: Case, name: str, opener: files.Opener, judge: Judge) -> Verdict | None:
+def grade_answer(case: Case, name: str, values: Mapping[str, Any], judge: Judge) -> Verdict | None:
     shapes = result_shapes(case.step, case.inputs)
-    try:
-        wanted = [*shapes, *([] if case.outputs else [f"output_{key}" for key in shapes])]
-        values = files.read(name, opener, wanted)
-    except ValueError as error:
-        return replace(judge.refusal(case.step, Condition("the outputs", doubt=str(error))), case=case.name)
-    if is_untouched(values, case):
+    if len(shapes) == 1 and list(values) == [files.as_path(name).stem]:  # one array, without a name of its own
+        values = dict(zip(shapes, values.values(), strict=True))
+    if (answer := answer_in(values, case)) is None:
         return None
-    if not case.outputs:  # a generated case holds no answer of ours, so this one is the program's
-        values |= {key: values[f"output_{key}"] for key in shapes if f"output_{key}" in values}
-    if shapes.keys() <= values.keys():
-        outputs = {key: files.reshaped(key, values[key], shape) for key, shape in shapes.items()}
-        return replace(judge.verdict(case.step, case.inputs, outputs), case=case.name)
-    doubt = f"{name} must hold {' and '.join(shapes)}, but holds {', '.join(values) or 'nothing'}"
-    return replace(judge.refusal(case.step, Condition("the outputs", doubt=doubt)), case=case.name)
+    if answer.keys() != shapes.keys():
+        raise ValueError(f"{name} must hold {' and '.join(shapes)}, but holds {', '.join(values) or 'nothing'}")
+    return judge.verdict(case.step, case.inputs, {key: files.reshaped(answer[key], shapes[key]) for key in shapes})
 
 
-def grade_whole_case(name: str, opener: files.Opener, judge: Judge, stored: dict[str, Case]) -> Verdict | None:
-    """None if the file cannot be read, names no step, or is one of our vectors under another name."""
-    try:
-        words = files.read(name, opener, ["step", "name"])
-    except ValueError:
+def grade_whole_case(
+    name: str, values: Mapping[str, Any], judge: Judge, known: Mapping[str, Case | Recipe]
+) -> Verdict | None:
+    """None if the file is one that we exported, under another name."""
+    case = Case.read(name, values)
+    if case.name in known and known[case.name].step == case.step and answer_in(values, known[case.name].case()) is None:
         return None
-    if "step" not in words:
-        return None
-    try:
-        case = Case.read(name, opener)
-        ours = stored.get(case.name)
-        if ours and all(np.array_equal(case.outputs.get(key, ()), value) for key, value in ours.outputs.items()):
-            return None
-        if case.outputs.keys() != STEPS[case.step][1].keys():
-            raise ValueError(f"{name} must hold {' and '.join(f'output_{key}' for key in STEPS[case.step][1])}")
-    except ValueError as error:
-        return replace(judge.refusal(text(words["step"]), Condition("the case", doubt=str(error))), case=name)
-    return replace(judge.verdict(case.step, case.inputs, case.outputs), case=name)
+    if case.outputs.keys() != STEPS[case.step][1].keys():
+        raise ValueError(f"{name} must hold {' and '.join(f'output_{key}' for key in STEPS[case.step][1])}")
+    return judge.verdict(case.step, case.inputs, case.outputs)
+
+
+def require_unrelated(name: str, variables: Collection[str]) -> None:
+    """A file that is passed over must not be a misnamed answer, a case without its `step`, or a program's dump."""
+    words = " ".join([stem_of(name), *variables])
+    whole = any({*arguments, *results} <= set(variables) for arguments, results in STEPS.values())
+    if whole or re.search(rf"(?<![a-z])({'|'.join(STEPS)})(?![a-z])|\boutput_", words):
+        raise ValueError("an answer is named after its case, a case of your own holds `step` as text, and a whole "
+                         "program's dump is for `sparseref replay`. If this is none of them, move it away")

@@ -1,5 +1,6 @@
-"""Reads and writes the oracle's .npz and .mat files, as people really have them. Nothing is ever unpickled."""
+"""Reads and writes the oracle's .npz, .npy and .mat files, as people really have them. Nothing is ever unpickled."""
 
+import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -9,6 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 import scipy.io
+import scipy.sparse
 
 from sparseref.atomic import whole_file
 from sparseref.oracle.contract import Values, real_array
@@ -16,7 +18,8 @@ from sparseref.oracle.contract import Values, real_array
 Opener = Callable[[], AbstractContextManager[IO[Any]]]
 
 SCHEMA = 1
-FORMATS = (".npz", ".mat")
+WRITTEN = (".npz", ".mat")
+READ = (*WRITTEN, ".npy", ".zip")
 
 
 def write(path: Path, values: Mapping[str, Any]) -> None:
@@ -32,32 +35,31 @@ def write(path: Path, values: Mapping[str, Any]) -> None:
             np.savez_compressed(file, **arrays)
 
 
-def find(root: Path) -> dict[str, Opener]:
-    """The .npz and .mat files at any depth of a folder or a zip archive, each with a function that opens it."""
-    if not root.exists():
+def find(root: Path, above: tuple[Path, ...] = ()) -> dict[str, Opener]:
+    """The files at any depth of a folder or a zip archive, hidden ones aside, each with a function that opens it."""
+    if not above and not root.exists():
         raise FileNotFoundError(f"{root} does not exist")
     found: dict[str, Opener] = {}
-    for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
-        if is_wanted(path.name, FORMATS) and path.is_file():
-            found[str(path)] = opener(path)
-        elif is_wanted(path.name, (".zip",)) and path.is_file():
-            try:
-                with zipfile.ZipFile(path) as archive:
-                    members = [member for member in archive.namelist() if is_wanted(member, FORMATS)]
-            except zipfile.BadZipFile as error:
-                if path == root:
-                    raise ValueError(f"{path} is truncated or not a zip archive") from error
-                continue
-            found |= {f"{path}/{member}": partial(open_member, path, member) for member in members}
-    return found
+    if root.is_dir():
+        if root.resolve() not in above:  # a link may lead back
+            for path in sorted(root.iterdir()):  # which raises on a folder that we may not read; a glob would skip it
+                found |= find(path, (*above, root.resolve()))
+    elif root.suffix.lower() == ".zip" and zipfile.is_zipfile(root):
+        with zipfile.ZipFile(root) as archive:
+            found = {f"{root}/{member}": partial(open_member, root, member) for member in archive.namelist()}
+    elif root.suffix.lower() == ".zip" and not above:
+        raise ValueError(f"{root} is truncated or not a zip archive")
+    else:
+        found = {str(root): opener(root)}
+    return {name: found[name] for name in found if not as_path(name).name.startswith(".")}
 
 
-def base_name(name: str) -> PurePosixPath:
-    return PurePosixPath(PurePosixPath(name.replace("\\", "/")).name.lower())
+def as_path(name: str) -> PurePosixPath:
+    return PurePosixPath(name.replace("\\", "/"))
 
 
-def is_wanted(name: str, suffixes: tuple[str, ...]) -> bool:
-    return base_name(name).suffix in suffixes and not base_name(name).name.startswith(".")
+def holds_arrays(name: str) -> bool:
+    return as_path(name).suffix.lower() in READ
 
 
 def opener(path: Path) -> Opener:
@@ -70,11 +72,42 @@ def open_member(path: Path, member: str) -> Iterator[IO[bytes]]:
         yield stream
 
 
+class Variables(Mapping[str, Any]):
+    """The variables of some files. Each is read when asked for, so the others cost nothing and may be anything."""
+
+    def __init__(self, found: Mapping[str, Opener]) -> None:
+        self.found = found
+        self.places: dict[str, str] = {}
+        for name in found:
+            for variable in read(name, found[name], wanted=()):
+                if self.places.setdefault(variable, name) != name:
+                    raise ValueError(f"{variable} is in both {self.places[variable]} and {name}; keep one")
+
+    @classmethod
+    def at(cls, path: Path) -> "Variables":
+        """Those of one file under any name, or of all the files of arrays in a folder or a zip archive."""
+        found = find(path) or ({str(path): opener(path)} if path.is_file() else {})
+        return cls({name: found[name] for name in found if holds_arrays(name) or name == str(path)})
+
+    def __getitem__(self, variable: str) -> Any:
+        name = self.places[variable]
+        return read(name, self.found[name], [variable])[variable]
+
+    def __contains__(self, variable: object) -> bool:
+        return variable in self.places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.places)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+
 def read(name: str, opener: Opener, wanted: Collection[str] | None = None) -> Values:
     """The variables in a file; those that are not `wanted` are None. A ValueError names the file and the cause."""
     try:
         with opener() as stream:
-            values = parse(stream, None if wanted is None else {"schema", *wanted})
+            values = parse(stream, as_path(name).stem, lambda key: wanted is None or key in wanted or key == "schema")
         schema = real_array("schema", values.pop("schema", SCHEMA)).item()
     except Exception as error:  # the parsers raise many kinds of error on a damaged file
         raise ValueError(f"cannot read {name}: {error}") from error
@@ -83,28 +116,51 @@ def read(name: str, opener: Opener, wanted: Collection[str] | None = None) -> Va
     return values
 
 
-def parse(stream: Any, wanted: set[str] | None) -> Values:
+def parse(stream: Any, stem: str, wanted: Callable[[str], bool]) -> Values:
+    """A file that holds one array, as `numpy.save` and `scipy.sparse.save_npz` write it, gives it its own name."""
     start = stream.read(520)
     stream.seek(0)
     if start.startswith((b"# Created by Octave", b"# name:", b"Octave-1", b"MATLAB 7.3")) or b"\x89HDF\r\n" in start:
         raise ValueError("it is in Octave's own format or in HDF5; write it with save('-v7', ...)")
     try:
-        if start.startswith(b"PK"):
-            with np.load(stream, allow_pickle=False) as archive:
-                return {name: archive[name] if wanted is None or name in wanted else None for name in archive}
-        names = [name for name, *_ in scipy.io.whosmat(stream)]
+        if start.startswith(np.lib.format.MAGIC_PREFIX):
+            return {stem: parse_npy(stream) if wanted(stem) else None}
+        if not start.startswith(b"PK"):
+            return parse_mat(stream, wanted)
+        with np.load(stream, allow_pickle=False) as archive:
+            if not {"format", "shape", "data"} <= set(archive):
+                return {name: archive[name] if wanted(name) else None for name in archive}
         stream.seek(0)
-        variables = scipy.io.loadmat(stream, variable_names=[name for name in names if not wanted or name in wanted])
+        return {stem: scipy.sparse.load_npz(stream) if wanted(stem) else None}
     except Exception as error:
-        raise ValueError(f"it is truncated, or not an .npz or .mat file of plain arrays ({error})") from error
-    return {name: variables.get(name) for name in names}
+        raise ValueError(f"it is truncated, or not an .npz, .npy or .mat file of plain arrays ({error})") from error
 
 
-def reshaped(name: str, value: Any, shape: tuple[int, ...]) -> Any:
-    """Restores the dimensions of length 1 that MATLAB adds or squeezes. Any other shape stays, to be judged."""
+def parse_npy(stream: Any) -> Any:
+    array = np.load(stream, allow_pickle=False)
+    if stream.read(1):  # as when doubles follow a header that says '<f4'
+        raise ValueError(f"more bytes follow than its header's {array.shape} of {array.dtype}")
+    return array
+
+
+def parse_mat(stream: Any, wanted: Callable[[str], bool]) -> Values:
     try:
-        array = real_array(name, value)
-    except ValueError:
+        names = [name for name, *_ in scipy.io.whosmat(stream)]
+    except TypeError:  # whosmat cannot list an object, such as a MATLAB string
+        names = [name for name, _ in scipy.io.matlab.varmats_from_mat(stream)]
+    stream.seek(0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # scipy is changing its sparse type, and either will do
+        variables = scipy.io.loadmat(stream, variable_names=list(filter(wanted, names)))
+    for name in filter(wanted, names):
+        if np.asarray(variables[name]).dtype.kind in "OV" and not scipy.sparse.issparse(variables[name]):
+            raise ValueError(f"{name} is a cell, a struct or an object")
+    return {name: variables.get(name) for name in names if name}
+
+
+def reshaped(value: Any, shape: tuple[int, ...]) -> Any:
+    """Restores the dimensions of length 1 that MATLAB adds or squeezes. Any other shape stays, to be judged."""
+    fits = [size for size in np.shape(value) if size != 1] == [size for size in shape if size != 1]
+    if not fits or np.shape(value) == shape:
         return value
-    fits = [size for size in array.shape if size != 1] == [size for size in shape if size != 1]
-    return array.reshape(shape) if fits else array
+    return np.reshape(real_array("a sparse vector", value) if scipy.sparse.issparse(value) else value, shape)

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from types import SimpleNamespace
+from typing import NamedTuple
 
 from sparseref.memory import memory_limit
-from sparseref.oracle.contract import absent_notes, steps_of
+from sparseref.oracle.case import NO_MEMORY, Case
 from sparseref.oracle.judge import Judge
-from sparseref.oracle.suite import planned, vectors
+from sparseref.oracle.promises import judged_steps, left_out
+from sparseref.oracle.suite import hard_cases, planned, vectors
 from sparseref.oracle.suite.generated import TWISTS, Recipe, described
 from sparseref.oracle.verdict import Condition, Report, Verdict
 
@@ -14,43 +17,67 @@ COPIES = 4  # of a case's arrays, between the oracle and the port
 TRIALS, TRIAL_FLOATS = 60, 2e7  # the most calls, and numbers in them, that the search for a smaller failure spends
 
 
+class Trial(NamedTuple):
+    """A case that is about to be tried, and the verdicts before it."""
+
+    source: Case | Recipe
+    total: int
+    verdicts: list[Verdict]
+
+    def __str__(self) -> str:
+        return f"case {len(self.verdicts) + 1} of at most {self.total}: {self.source.name}"
+
+
 def run(
     backend: object, precision: str = "float64", tol: float | None = None, *, quick: bool = False,
-    sizes: Mapping[str, int] | None = None, progress: Callable[[str], object] | None = None,
+    sizes: Mapping[str, int] | None = None, progress: Callable[[Trial], object] | None = None,
 ) -> Report:
-    """Tries each step that `backend` has on the stored vectors, and then, unless `quick`, on generated cases.
+    """Tries each step that `backend` has on the stored vectors, and then, unless `quick`, on hard and generated cases.
 
-    `sizes` adds a case at your own sizes, such as {"N": 70000}. `progress` is given a line before each generated case.
+    `sizes` adds a case at your own sizes, such as {"N": 70000}. `progress=print` names each case before it is tried.
     """
-    judge, steps = Judge.named(precision, tol), steps_of(backend)
-    plan = planned(steps, sizes, quick)
-    verdicts = [case.tried(backend, judge) for case in vectors(precision=precision) if case.step in steps]
-    passed = []
-    for number, recipe in enumerate(plan, start=1):
-        if any(verdict.step == recipe.step and verdict.status == "wrong" for verdict in verdicts):
-            continue
+    judge, steps = Judge.named(precision, tol), judged_steps(backend)
+    stored = [case for case in vectors(precision=precision) if case.step in steps]
+    hard = hard_cases(SimpleNamespace(**steps), precision) if steps and not quick else []
+    plan = planned(list(steps), sizes, quick)
+    verdicts: list[Verdict] = []
+
+    def tried(source: Case | Recipe, judge: Judge) -> Verdict:
         if progress:
-            progress(f"generated case {number} of {len(plan)}: {recipe.name}")
-        verdicts.append(generated_verdict(backend, recipe, judge))
-        if verdicts[-1].ok:
-            passed.append(recipe)
-    notes = [*coverage(passed), *absent_notes(backend)]
+            progress(Trial(source, len(stored) + len(hard) + len(plan), verdicts.copy()))
+        try:
+            return source.case().tried(backend, judge)
+        except MemoryError:
+            return replace(judge.refusal(source.step, Condition("the case", doubt=NO_MEMORY)), case=source.name)
+
+    for case in stored:
+        verdicts.append(tried(case, judge))
+    passed = []
+    for source in (*hard, *plan):
+        if any(verdict.step == source.step and verdict.status == "wrong" for verdict in verdicts):
+            continue
+        if isinstance(source, Case):
+            verdicts.append(replace(tried(source, judge), found=source.catches))
+        else:
+            verdicts.append(generated_verdict(tried, source, judge))
+            passed += [source] if verdicts[-1].ok else []
+    notes = [*coverage(passed), *left_out(backend)]
     if quick:
-        notes.append("Quick: the stored vectors are small and contiguous, and miss the bugs of tiled or batched code.")
+        notes.append("Quick: the stored vectors are small and kind, and miss the bugs of tiles, batches and shortcuts.")
     return Report(tuple(verdicts), judge.precision.name, judge.precision.tol, tuple(notes))
 
 
-def generated_verdict(backend: object, recipe: Recipe, judge: Judge) -> Verdict:
+def generated_verdict(tried: Callable[[Recipe, Judge], Verdict], recipe: Recipe, judge: Judge) -> Verdict:
     needed = 8 * COPIES * recipe.floats()
     if needed > memory_limit():
         doubt = f"it needs {needed / 1e9:,.0f} GB of memory; check this step at smaller sizes"
         return replace(judge.refusal(recipe.step, Condition("the case", doubt=doubt)), case=recipe.name)
     quiet = replace(judge, explains=False)
-    first = recipe.case().tried(backend, quiet)
+    first = tried(recipe, quiet)
     if first.status != "wrong":
         return first
-    smallest = shrunk(recipe, lambda trial: trial.case().tried(backend, quiet).status == "wrong")
-    verdict = smallest.case().tried(backend, judge)
+    smallest = shrunk(recipe, lambda trial: tried(trial, quiet).status == "wrong")
+    verdict = tried(smallest, judge)
     if verdict.status != "wrong":  # a race need not happen twice
         return replace(first, mistake="a result that changes from one call to the next")
     return replace(verdict, found=f"{TWISTS[recipe.twist]}; the smallest failure found has {described(smallest.sizes)}")

@@ -25,6 +25,7 @@ class Condition:
     where: str = ""  # the worst sample or atom
     doubt: str = ""  # why the miss decides nothing, if so
     sample: int = -1  # the worst sample, if the condition is about one
+    cost: str = ""  # what a violation does to the results
 
     @property
     def status(self) -> Status:
@@ -90,18 +91,20 @@ class Verdict:
         subject = f"{self.step}, {self.case}" if self.case else self.step
         lead = {"right": "Nearest its limit: ", "wrong": "Violated: ", "unjudged": ""}[self.status]
         sentences = [f"{subject}: {WORDS[self.status]} ({settings(self.precision, self.tol)})", f"{lead}{self.worst}"]
+        if self.status == "wrong" and self.worst.cost:
+            sentences.append(f"The miss costs this: {self.worst.cost}")
         if self.found:
             sentences.append(f"The case tries {self.found}")
         if self.mistake:
             sentences.append(f"This matches a known mistake: {self.mistake}")
         if self.unjudged:
             sentences.append(f"Left unjudged: {self.unjudged}")
-        return ". ".join(sentences) + "."
+        return printable(". ".join(sentences) + ".")
 
     def as_dict(self) -> dict[str, Any]:
         conditions = [
             {"name": c.name, "status": c.status, "where": c.where, "miss": finite(c.miss),
-             "tolerance": finite(c.tolerance)}
+             "tolerance": finite(c.tolerance), "cost": c.cost}
             for c in self.conditions
         ]
         return {"step": self.step, "case": self.case, "status": self.status, "reason": self.reason,
@@ -165,11 +168,16 @@ class Report:
         lines += dict.fromkeys(f"Left unjudged in {v.step}: {v.unjudged}." for v in self.verdicts if v.unjudged)
         lines += self.notes
         lines.append(f"Verdict: {WORDS[self.status]} ({settings(self.precision, self.tol)}).")
-        return "\n".join(lines)
+        return "\n".join(map(printable, lines))
 
 
 def settings(precision: str, tol: float | None) -> str:
     return precision if tol is None else f"{precision}, tol={tol:g}"
+
+
+def printable(text: str) -> str:
+    """What a port or a file's name puts into a message must not steer the terminal, or forge a line."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def finite(number: float) -> float | None:

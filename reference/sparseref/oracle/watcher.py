@@ -1,16 +1,18 @@
 """`watch`: a backend that judges every call of another."""
 
 import importlib
-import warnings
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from types import ModuleType
 from typing import Any
 
+from sparseref.backend import STEPS, Step, given, named, near_misses
+from sparseref.checks import warn
 from sparseref.oracle.case import Case, attempt, outputs_of
-from sparseref.oracle.contract import STEPS, absent_notes, read_inputs, steps_of
+from sparseref.oracle.contract import arguments_of, read_inputs
 from sparseref.oracle.judge import Judge
+from sparseref.oracle.promises import judged_steps, left_out, promise
 from sparseref.oracle.verdict import Report, Verdict
 
 
@@ -32,31 +34,48 @@ class Watched:
         self.backend, self.judge = backend, judge
         self.verdicts: list[Verdict] = []
 
-    def __getattr__(self, step: str) -> Any:
-        if step in STEPS and step in steps_of(self.backend):
-            return partial(self.call, step)
-        raise AttributeError(step)
+    def __dir__(self) -> list[str]:
+        """With the backend's misspelt steps, so that a fit warns of them as it would without us."""
+        return [*super().__dir__(), *given(self.backend), *dict(near_misses(self.backend))]
 
-    def call(self, step: str, /, *positional: Any, **named: Any) -> Any:
-        inputs = read_inputs(step, dict(zip(STEPS[step][0], positional, strict=False), **named))
+    def __getattr__(self, name: str) -> Any:
+        backend = vars(self).get("backend")  # there is none yet while unpickling
+        if (function := given(backend).get(name)) is None:
+            if name in STEPS or name.startswith("_") or name not in dict(near_misses(backend)):
+                raise AttributeError(name)
+            return getattr(backend, name)
+        if (step := promise(backend, name)) is None:
+            return function
+        call = partial(self.call, step, function)
+        vars(call)["__wrapped__"] = function  # its signature tells a fit whether it takes alpha
+        return call
+
+    def call(self, step: str, function: Step, /, *positional: Any, **keywords: Any) -> Any:
+        keywords |= dict(zip(arguments_of(step, ["alpha"]), positional, strict=False))
+        if step == "l1_code" and isinstance(function, partial) and "lam" in function.keywords:  # in mrc_code's place
+            keywords.setdefault("lam", function.keywords["lam"])
+        inputs = read_inputs(step, keywords)
         earlier = [verdict for verdict in self.verdicts if verdict.step == step]
         number = len(earlier) + 1
         judge = replace(self.judge, seed=number)  # other samples each time
-        verdict, returned, error = attempt(getattr(self.backend, step), step, inputs, deepcopy(inputs), judge)
+        verdict, returned, error = attempt(function, step, inputs, deepcopy(inputs), judge)
         verdict = replace(verdict, case=f"call {number}")
         self.verdicts.append(verdict)
         if verdict.status == "wrong":
-            raise WrongStep(verdict, Case(step, inputs, outputs_of(step, returned), verdict.case), number) from error
+            case = Case(step, inputs, outputs_of(step, returned, inputs), verdict.case)
+            raise WrongStep(verdict, case, number) from error
+        if error is not None:  # out of memory: not wrong, but there is no result to go on with
+            raise error
         if not verdict.ok and all(earlier):
-            warnings.warn(f"{verdict.reason} Later such calls are listed only in .report.", stacklevel=2)
+            warn(f"{verdict.reason} Later such calls are listed only in .report.")
         return returned
 
     @property
     def report(self) -> Report:
         called = {verdict.step for verdict in self.verdicts}
-        idle = [step for step in steps_of(self.backend) if step not in called]
+        idle = [step for step in judged_steps(self.backend) if step not in called]
         notes = [f"Never called, so not judged: {', '.join(idle)}."] if idle else []
-        notes += absent_notes(self.backend)
+        notes += left_out(self.backend)
         return Report(tuple(self.verdicts), self.judge.precision.name, self.judge.precision.tol, tuple(notes))
 
     def __repr__(self) -> str:
@@ -79,4 +98,4 @@ def watch(
     backend: object, precision: str = "float64", tol: float | None = None, max_samples: int | None = None,
 ) -> Watched:
     """A backend that calls `backend`, judges each call as `check` does, and raises WrongStep at the first wrong one."""
-    return Watched(backend, Judge.named(precision, tol, max_samples))
+    return Watched(named(backend), Judge.named(precision, tol, max_samples))

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from sparseref.oracle import files
 from sparseref.oracle.case import Case
-from sparseref.oracle.contract import STEPS, Values, read_inputs, steps_of, takes_alpha
+from sparseref.oracle.contract import STEPS, Values, read_inputs, takes_alpha
 from sparseref.oracle.judge import Judge
+from sparseref.oracle.promises import judged_steps
 from sparseref.oracle.suite import hard
 from sparseref.oracle.suite.generated import Recipe, own_recipes, recipes
 
@@ -21,7 +22,7 @@ def released() -> Values:
 
 
 def known_steps(backend: object) -> list[str]:
-    steps = list(STEPS) if backend is None else steps_of(backend)
+    steps = list(STEPS) if backend is None else list(judged_steps(backend))
     if not steps:  # an empty list would let a test suite pass
         raise ValueError(f"the backend {backend!r} has none of the steps {', '.join(STEPS)}")
     return steps
