@@ -23,7 +23,7 @@ def folder(tmp_path, monkeypatch):
 def test_the_fast_backend_passes_from_a_shell_in_any_folder():
     result = subprocess.run([sys.executable, "-m", "sparseref", "check", "fast"], capture_output=True, text=True)
     assert result.returncode == 0 and result.stdout.endswith("Verdict: right (float64).\n")
-    assert "N=8209" in result.stdout and result.stderr.startswith("generated case 1 of")
+    assert "N=8209" in result.stdout and result.stderr.startswith("case 1 of")
 
 
 def test_a_failing_case_is_saved_and_run_again(folder, capsys):
@@ -109,7 +109,7 @@ def test_ctrl_c_inside_a_port_stops_the_command_cleanly(folder):
     # A job in the background inherits a SIGINT that is ignored.
     program = "import runpy, signal; signal.signal(2, signal.default_int_handler); runpy.run_module('sparseref')"
     result = subprocess.run([sys.executable, "-c", program, "check", "slow.py"], capture_output=True, text=True)
-    assert (result.returncode, result.stdout, result.stderr) == (130, "", "sparseref: interrupted\n")
+    assert (result.returncode, result.stdout, result.stderr.splitlines()[1:]) == (130, "", ["sparseref: interrupted"])
 
 
 @pytest.mark.parametrize("command", [[], ["demo"], ["check"], ["vectors"], ["reproduce"]], ids=str)

@@ -1,77 +1,106 @@
-"""The `sparseref` command. Each subcommand imports only what it needs."""
+"""The `sparseref` command."""
 
 import argparse
-import importlib.machinery
-import importlib.util
 import io
 import json
+import os
+import re
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-EXPERIMENTS = (
-    "table1", "table1-printed", "table1-pixels", "table2", "table3", "table4", "lcc", "lcc-bounds",
-    "ablations", "departures", "speed",
-)
-BACKENDS = {"fast": "sparseref.fast", "literal": "sparseref.steps"}
+from sparseref import oracle
+from sparseref.atomic import whole_file
+from sparseref.experiments.demo import run as run_demo
+from sparseref.experiments.reproduce import EXPERIMENTS
+from sparseref.experiments.reproduce import run as run_experiment
+from sparseref.oracle.isolation import run_apart
+from sparseref.oracle.judge import Judge
+from sparseref.oracle.verdict import printable
+
+Action = Callable[[argparse.Namespace], int]
+
 EXIT_CODES = {"right": 0, "wrong": 1, "unjudged": 2}
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
 
 def demo(arguments: argparse.Namespace) -> int:
-    from sparseref.experiments.demo import run
-
-    run()
+    run_demo()
     return 0
 
 
 def reproduce(arguments: argparse.Namespace) -> int:
-    from sparseref.experiments.reproduce import run
-
-    run(arguments.name, arguments.data, arguments.quick, arguments.out, arguments.folds)
+    run_experiment(arguments.name, arguments.data, arguments.quick, arguments.out, arguments.folds)
     return 0
 
 
 def vectors(arguments: argparse.Namespace) -> int:
-    from sparseref import oracle
-
     oracle.export(arguments.folder, arguments.format, generated=arguments.generated)
-    generated = ", the generated cases" if arguments.generated else ""
-    print(f"Wrote {len(oracle.vectors())} vectors{generated} and manifest.json to {arguments.folder}")
+    print(printable(f"Wrote the cases to {arguments.folder}, where manifest.json lists them."))
     return 0
 
 
 def check(arguments: argparse.Namespace) -> int:
-    from sparseref import oracle
-
-    precision, tol = arguments.precision, arguments.tol
+    require_destinations(arguments)
     if arguments.outputs is not None:
         if arguments.quick or arguments.size or arguments.case or arguments.save:
             raise ValueError("--quick, --size, --case and --save are for a port in Python, not for --outputs")
-        report = oracle.grade(arguments.outputs, precision, tol)
-    elif arguments.case is not None:
-        verdict = oracle.Case.load(arguments.case).run(import_backend(arguments.backend), precision, tol)
-        report = oracle.Report((verdict,), precision, tol)
-    else:
-        backend, sizes = import_backend(arguments.backend), dict(arguments.size)
-        report = oracle.run(backend, precision, tol, quick=arguments.quick, sizes=sizes, progress=show_progress)
-        show_progress("")
-    print(report)
+        return deliver(oracle.grade(arguments.outputs, arguments.precision, arguments.tol), arguments)
+    judge, case = Judge.named(arguments.precision, arguments.tol), arguments.case and oracle.Case.load(arguments.case)
+    report = run_apart(arguments.backend, judge, arguments.quick, dict(arguments.size), case, show_progress)
+    show_progress("")
+    return deliver(report, arguments)
+
+
+def replay(arguments: argparse.Namespace) -> int:
+    require_destinations(arguments)
+    return deliver(oracle.replay(arguments.dump, arguments.precision, arguments.tol, arguments.max_samples), arguments)
+
+
+def require_destinations(arguments: argparse.Namespace) -> None:
+    """Refuses before the run what could not be written after it."""
+    folders = {"--save": arguments.save}
+    if arguments.json is not None and arguments.json.is_dir():
+        raise IsADirectoryError(f"--json takes a file, but {arguments.json} is a folder")
+    if arguments.json is not None and (arguments.json.is_file() or not arguments.json.exists()):  # and so no pipe
+        folders["--json"] = arguments.json.resolve().parent
+    for flag, folder in folders.items():
+        if folder is not None:
+            nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+            if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+                raise NotADirectoryError(f"{flag} needs a folder that it can write to, and {nearest} is none")
+
+
+def deliver(report: oracle.Report, arguments: argparse.Namespace) -> int:
+    """Prints the report, writes the files that were asked for, and returns the exit code."""
+    print(report, flush=True)
+    if arguments.json is not None:
+        arguments.json.parent.mkdir(parents=True, exist_ok=True)
+        with whole_file(arguments.json) as file:
+            file.write(f"{json.dumps(report.as_dict(), indent=1)}\n".encode())
     failed = {verdict.step: verdict.example for verdict in reversed(report.failures) if verdict.example}
     if failed and arguments.save is None and arguments.case is None:
         print("To keep each step's first failing case, add --save DIR.")
     for case in failed.values() if arguments.save else ():
         arguments.save.mkdir(parents=True, exist_ok=True)
-        case.save(path := arguments.save / f"{case.name}.npz")
-        print(f"Saved {path}. To run it alone, add --case {path}")
-    if arguments.json is not None:
-        arguments.json.parent.mkdir(parents=True, exist_ok=True)
-        arguments.json.write_text(json.dumps(report.as_dict(), indent=1) + "\n", encoding="utf-8")
+        case.save(path := free_path(arguments.save, case.name or case.step))
+        print(printable(f"Saved {path}. To run it alone: sparseref check PORT --case {path}"))
     return EXIT_CODES[report.status]
+
+
+def free_path(folder: Path, name: str) -> Path:
+    """A saved case may replace an earlier one, but no other file, such as an answer of the same name."""
+    path = folder / f"{re.sub(r'[^0-9A-Za-z]', '_', name)}.npz"
+    with suppress(ValueError):
+        if not path.exists() or oracle.Case.load(path):
+            return path
+    return free_path(folder, f"{name}_failed")
 
 
 def show_progress(line: str) -> None:
     """On a terminal, each line replaces the one before."""
+    line = printable(line)
     if sys.stderr.isatty():
         print(f"\r{line[:79]:<79}\r", end="", file=sys.stderr, flush=True)
     elif line:
@@ -85,26 +114,6 @@ def size(text: str) -> tuple[str, int]:
     return letter, int(number)
 
 
-def import_backend(name: str) -> object:
-    """The module in a file or under a name. As under `python`, it may import its neighbours."""
-    path = Path(name)
-    if name not in BACKENDS and path.exists() and path.suffix.lower() != ".py" and not any(path.glob("*.py")):
-        raise ImportError(f"{name} is not Python. To grade the files that another program wrote, use --outputs DIR")
-    try:
-        if path.suffix.lower() != ".py":
-            sys.path.insert(0, str(Path.cwd()))
-            return importlib.import_module(BACKENDS.get(name, name))
-        sys.path.insert(0, str(path.resolve().parent))
-        loader = importlib.machinery.SourceFileLoader(f"_backend_{path.stem}", str(path))
-        module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(loader.name, loader))
-        module.__file__ = str(path)
-        sys.modules[loader.name] = module
-        loader.exec_module(module)
-        return module
-    except (Exception, SystemExit) as error:  # importing runs the user's code
-        raise ImportError(f"cannot import the backend {name}: {type(error).__name__}: {error}") from error
-
-
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="sparseref",
@@ -113,7 +122,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(action: Callable[[argparse.Namespace], int], summary: str, example: str) -> argparse.ArgumentParser:
+    def command(action: Action, summary: str, example: str) -> argparse.ArgumentParser:
         subparser = commands.add_parser(
             action.__name__, help=summary, description=summary, epilog=f"example:\n  sparseref {example}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -123,19 +132,27 @@ def build_parser() -> argparse.ArgumentParser:
 
     command(demo, "train both methods on the bundled digits and print their accuracy", "demo")
 
-    sub = command(check, "judge a port: exit 0 if right, 1 if wrong, 2 if it could not be judged",
-                  "check my_port.py --precision float32")
+    def judging(action: Action, summary: str, example: str) -> argparse.ArgumentParser:
+        sub = command(action, f"{summary}: exit 0 if right, 1 if wrong, 2 if it could not be judged", example)
+        sub.add_argument("--precision", choices=("float64", "float32"), default="float64", help="what it computes in")
+        sub.add_argument("--tol", type=float, help="the relative miss to allow an approximate solver")
+        sub.add_argument("--save", type=Path, metavar="DIR", help="write each step's first failing case to this folder")
+        sub.add_argument("--json", type=Path, metavar="FILE", help="also write the report to this file")
+        return sub
+
+    sub = judging(check, "judge a port's steps", "check my_port.py --precision float32")
     subject = sub.add_mutually_exclusive_group(required=True)
     subject.add_argument("backend", nargs="?", help="FILE.py, a module's name, fast or literal")
     subject.add_argument("--outputs", type=Path, metavar="DIR", help="grade the files that another program wrote")
-    sub.add_argument("--precision", choices=("float64", "float32"), default="float64", help="what the port computes in")
-    sub.add_argument("--tol", type=float, help="the relative miss to allow an approximate solver")
-    sub.add_argument("--quick", action="store_true", help="the stored vectors alone, without the generated cases")
+    sub.add_argument("--quick", action="store_true", help="the stored vectors alone, no hard or generated cases")
     sub.add_argument("--size", type=size, nargs="+", action="extend", default=[], metavar="LETTER=SIZE",
                      help="add a generated case at your own sizes, such as N=70000 K=5000")
-    sub.add_argument("--save", type=Path, metavar="DIR", help="write each step's first failing case to this folder")
     sub.add_argument("--case", type=Path, metavar="FILE", help="run only this saved case")
-    sub.add_argument("--json", type=Path, metavar="FILE", help="also write the report to this file")
+
+    sub = judging(replay, "judge a whole program by its dump", "replay dump --precision float32")
+    sub.add_argument("dump", type=Path, metavar="DUMP", help="a folder of .npy files, or an .npz or .mat file")
+    sub.add_argument("--max-samples", type=int, metavar="N", help="judge only so many samples of each call in full")
+    sub.set_defaults(case=None)
 
     sub = command(vectors, "write the test vectors for a program in another language", "vectors vectors --format mat")
     sub.add_argument("folder", type=Path, metavar="DIR")
@@ -163,5 +180,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("sparseref: interrupted", file=sys.stderr)
         return INTERRUPTED
     except (ValueError, OSError, ImportError, MemoryError) as error:
-        print(f"sparseref: {str(error) or type(error).__name__}", file=sys.stderr)
+        for line in f"sparseref: {str(error) or type(error).__name__}".split("\n"):
+            print(printable(line), file=sys.stderr)
         return 2

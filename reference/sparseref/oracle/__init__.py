@@ -2,17 +2,22 @@
 
     contract.py, verdict.py            the steps' arguments and results, and what the oracle answers
     judge.py, certificates/            `check`, and what makes a result right
-    runner.py, suite/                  `run`, and its stored and generated cases
+    runner.py, suite/, isolation.py    `run`, its cases, and the same in a process that may crash
     case.py, files.py, exchange.py     cases as files: `export` and `grade`
-    watcher.py, adapters.py            `watch`, and other libraries as backends
+    program.py, dump.py                `replay`, of a whole program
+    watcher.py                         `watch`
+    promises.py, adapters.py           what is judged in a backend, and other libraries as backends
 """
 
 from sparseref.oracle.case import Case
 from sparseref.oracle.exchange import export, grade
 from sparseref.oracle.judge import check
+from sparseref.oracle.program import replay
 from sparseref.oracle.runner import run
 from sparseref.oracle.suite import cases, vectors
 from sparseref.oracle.verdict import Report, Verdict
 from sparseref.oracle.watcher import WrongStep, watch
 
-__all__ = ["Case", "Report", "Verdict", "WrongStep", "cases", "check", "export", "grade", "run", "vectors", "watch"]
+__all__ = [
+    "Case", "Report", "Verdict", "WrongStep", "cases", "check", "export", "grade", "replay", "run", "vectors", "watch",
+]
