@@ -90,6 +90,7 @@ def test_proposition_2_is_tight_at_its_witness_and_fails_for_any_smaller_alpha(C
 
 
 @both_backends
+@pytest.mark.filterwarnings("ignore:T0 = .* span all")  # such a model cannot classify, but its W is orthonormal too
 @given(problems(decays=(1, 1e2, 1e4)))  # K is often singular, and its other eigenvalues span up to 8 decades
 def test_W_is_orthonormal_after_the_start_and_after_each_iteration(backend, p):
     fit = partial(mrc.fit, p.K, p.labels, p.d, np.bincount(p.atom_labels), p.T0, steps=backend)

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,7 +8,6 @@ from sparseref import fast, steps
 from sparseref.mrc.coding import coding_cost, expanded_cost, expanded_dictionary, expanded_samples
 from sparseref.mrc.dictionary import constants, upper_bound
 from sparseref.mrc.variants import l1_code
-from sparseref.solvers.fista import fista
 from tolerances import AGREEMENT, ROUNDING, assert_close, dense
 
 
@@ -71,7 +68,7 @@ def test_with_alpha_zero_stage_1_is_plain_omp():
 
 @pytest.mark.parametrize("alpha", [None, 0.4])
 def test_l1_codes_approach_the_optimality_conditions_of_the_penalised_cost(alpha, monkeypatch):
-    monkeypatch.setattr("sparseref.mrc.variants.fista", partial(fista, n_iter=1000))  # run to convergence
+    monkeypatch.setattr("sparseref.solvers.fista.GAP", ROUNDING)  # run to convergence
     p, lam = make_problem(0, [3, 5, 2], [2, 2, 1], n=9, d=8, T0=1), 0.3
     X = l1_code(**arguments(p, "Z labels D atom_labels T0"), lam=lam, alpha=alpha)
     G = slopes(p, X, alpha)
