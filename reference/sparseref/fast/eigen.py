@@ -16,10 +16,13 @@ NARROW = 32  # the width of the first search: narrower blocks need fewer columns
 REPEATED = 1e-9  # eigenvalues that differ by less than this share of the largest may be copies of one
 
 
-def orthonormal(M: Matrix) -> Matrix:
-    """Orthonormal columns, as many as M has, whose span holds M's."""
+def orthonormal(M: Matrix, rounds: int = 2) -> Matrix:
+    """Orthonormal columns, as many as M has, whose span holds M's.
+
+    Two rounds through the Gram matrix are as exact as `qr`, and several times faster. One leaves errors up to 1e-4.
+    """
     Q = M / lengths(M)
-    for _ in range(2):  # two rounds through the Gram matrix are as exact as `qr`, and several times faster
+    for _ in range(rounds):
         lam, V = eigh(Q.T @ Q)
         if lam[0] <= RANK_CUTOFF * lam[-1]:
             return qr(M)[0]
@@ -27,11 +30,11 @@ def orthonormal(M: Matrix) -> Matrix:
     return Q
 
 
-def extension(Q: Matrix, M: Matrix) -> Matrix:
-    """Orthonormal columns for what M adds to the span of Q."""
+def extension(Q: Matrix, M: Matrix, known: int = 0) -> Matrix:
+    """Orthonormal columns for what M adds to the span of Q. But for rounding, M is orthogonal to the first `known`."""
     M = M / lengths(M)
-    for least in (RANK_CUTOFF, 0.25):  # the second round removes the rounding that the first has magnified
-        M = M - ((M.T @ Q) @ Q.T).T  # for a narrow M, BLAS is quicker with the transposes
+    for basis, least in (Q[:, known:], RANK_CUTOFF), (Q, 0.25):  # the second round removes rounding, now magnified
+        M = M - ((M.T @ basis) @ basis.T).T  # for a narrow M, BLAS is quicker with the transposes
         lam, V = eigh(M.T @ M)
         M = M @ (V[:, lam > least] / np.sqrt(lam[lam > least]))
     return M
@@ -48,29 +51,30 @@ def sketch(K: Gram, size: int) -> Matrix:
     return orthonormal(K @ np.random.default_rng(0).standard_normal((K.shape[0], min(size, K.shape[0]))))
 
 
-def narrow_search(K: Gram, size: int, tolerance: float) -> tuple[Matrix, Matrix]:
-    """Orthonormal Q that nearly holds K's first `size` eigenvectors, and KQ, by block Lanczos.
+def narrow_search(K: Gram, d: int, size: int, tolerance: float) -> tuple[Matrix, Matrix]:
+    """`size` orthonormal columns Q that nearly hold K's first d eigenvectors, and KQ, by block Lanczos. A warm start.
 
     It finds at most NARROW copies of an eigenvalue, so it gives nothing if it finds that many, or if K's rank is low.
     """
     N, most = K.shape[0], BLOCKS * size // NARROW * NARROW
     Q, KQ, T = np.empty((N, most), order="F"), np.empty((N, most), order="F"), np.zeros((most, most))
-    block = sketch(K, NARROW)
+    block, look = sketch(K, NARROW), 3 * size
     for end in range(NARROW, most + 1, NARROW):
-        last = slice(end - NARROW, end)
+        last, band = slice(end - NARROW, end), max(0, end - 2 * NARROW)  # K maps a block into itself and its neighbours
         Q[:, last], KQ[:, last] = block, K @ block
-        T[last, :end] = KQ[:, last].T @ Q[:, :end]  # the lower triangle of QᵀKQ, which is all that `eigh` reads
-        block = extension(Q[:, :end], KQ[:, last])
+        T[last, band:end] = KQ[:, last].T @ Q[:, band:end]  # the lower triangle of QᵀKQ, which is all that `eigh` reads
+        block = extension(Q[:, :end], KQ[:, last], band)
         if block.shape[1] < NARROW:
             break
-        if end == most or (end >= 3 * size and end // NARROW % 2 == 0):
+        if end >= min(look, most):
             lam, S = eigh(T[:end, :end])
             lam, S = lam[-size:], S[:, -size:]
-            residuals = norm(block.T @ KQ[:, last] @ S[last], axis=0)  # K leads out of Q only from its last block
+            residual = norm(block.T @ KQ[:, last] @ S[last, -d:], axis=0).max()  # K leaves Q only from its last block
             if np.min(lam[NARROW - 1 :] - lam[: 1 - NARROW]) < REPEATED * lam[-1]:
                 break
-            if end == most or residuals.max() <= tolerance * lam[-1]:
+            if end == most or residual <= tolerance * lam[-1]:
                 return Q[:, :end] @ S, KQ[:, :end] @ S
+            look = end + int(NARROW * np.log10(residual / (tolerance * lam[-1])))  # a block gains about one digit
     return Q[:, :0], KQ[:, :0]
 
 
@@ -83,7 +87,7 @@ def dominant_eigenpairs(K: Gram, d: int, scale: float = 0.0) -> tuple[Vector, Ma
     tolerance = 8 * np.sqrt(N) * np.finfo(float).eps  # a little above the rounding of K @ v
     Q = KQ = np.zeros((N, 0))
     if N > BLOCKS * size and size > 2 * NARROW:
-        Q, KQ = narrow_search(K, size, tolerance)
+        Q, KQ = narrow_search(K, d, size, tolerance)
     if Q.size == 0:
         Q = sketch(K, size) if N > BLOCKS * size else np.eye(N)
         KQ = K @ Q

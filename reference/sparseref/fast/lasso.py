@@ -1,83 +1,95 @@
-"""The method of solvers/lasso.py on a Gram matrix, for a batch of samples in lockstep. Samples are rows here.
+"""The weighted lasso on a Gram matrix, for a batch of samples in lockstep. Samples are rows here.
 
-A Gram matrix holds half the digits of its atoms. So each code is checked at the end, and the few that cannot be
-vouched for are reported, for the literal solver to redo. Derivation: derivations/11-feature-map.md.
+Short codes are grown by the method of solvers/lasso.py, and long ones are guessed. A Gram matrix holds half the digits
+of its atoms. So each code is checked at the end, and the few that cannot be vouched for are reported, for the literal
+solver to redo. Derivation: derivations/11-feature-map.md.
 """
 
-from functools import cached_property
-
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
-from scipy.linalg.blas import dger
+from scipy.sparse import csr_array
 
 from sparseref.arrays import Labels, Matrix, Vector
-from sparseref.fast.supports import guessed_codes
+from sparseref.fast.supports import Guesser, corrected_codes, entries
 from sparseref.solvers.lasso import NOISE, TIE
 from sparseref.solvers.omp import lengths
 
 ACCURACY = 1e-10  # what a code must be shown to reach: a tenth of the 1e-9 that the steps promise
 DEPENDENT = 1e-10  # a unit atom whose squared distance from the support's span is below this counts as inside it
 SLOTS = 4  # how many slots are added when a support runs out of them
-LARGE = 32  # beyond so many atoms in a support, it is cheaper to guess the support than to grow it
 INDEPENDENT = 1e-4  # the least eigenvalue of the Gram matrix at which a guessed code can be vouched for
+TRIAL = 16  # so many samples show whether codes are long
 ONE_MORE = ((0, 0), (0, 1))
 
 
-class UnitAtoms:
-    """The Gram matrix of the atoms at unit length. One more atom, which is zero, fills a support's unused slots."""
+class Lasso:
+    """Minimises ‖z − As‖² + Σ_j penalty_j |s_j| for one A, and for n samples z that come in batches."""
 
-    def __init__(self, A: Matrix) -> None:
-        padded = np.pad(A, ONE_MORE)
-        self.lengths = lengths(padded)
-        self.G = (padded / self.lengths).T @ (padded / self.lengths)
+    def __init__(self, A: Matrix, n: int) -> None:
+        d, m = A.shape
+        self.lengths = lengths(A)
+        unit = A / self.lengths
+        self.G = unit.T @ unit
+        self.on_trial = m <= d  # only independent atoms can be guessed on, and the first batch decides
+        self.affordable = m // (24 if n > m else 6)  # the passes that cost as much as a guess and its preparation
+        self.guesser: Guesser | None = None
 
-    @cached_property
-    def spectrum(self) -> tuple[Vector, Matrix]:
-        return np.linalg.eigh(self.G[:-1, :-1])
+    def try_out(self, products: Matrix, t: Matrix, norms: Vector) -> None:
+        """Prepare to guess, if most of these codes take longer than that to grow."""
+        _, growth = grown_codes(self.G, products, t, norms, self.affordable)
+        if np.isnan(growth).mean() > 0.5 and (least := np.linalg.eigvalsh(self.G)[0]) > INDEPENDENT:
+            self.guesser = Guesser(self.G, least, t, norms)
+        self.on_trial = False
+
+    def codes(self, products: Matrix, penalties: Matrix, norms: Vector) -> tuple[Matrix, Labels]:
+        """From the rows zᵀA and each ‖z‖: the codes as rows, and the indices of those that are in doubt."""
+        G, products, t = self.G, products / self.lengths, penalties / (2 * self.lengths)
+        if self.on_trial:
+            self.try_out(products[:TRIAL], t[:TRIAL], norms[:TRIAL])
+
+        S, rows = np.zeros(t.shape), np.arange(len(t))
+        if self.guesser:
+            S, correlation = corrected_codes(G, products, t, self.guesser.signs(products, t, norms))
+            growth = np.full(len(t), 1 / self.guesser.least)  # no part of G has a smaller eigenvalue than G
+            rows = rows[~vouched_for(S, G, correlation, t, norms, growth)]
+        if len(rows):
+            products, t, norms = products[rows], t[rows], norms[rows]
+            grown, growth = grown_codes(G, products, t, norms, 10 * len(G) + 1)  # more passes would mean a cycle
+            S[rows] = grown
+            rows = rows[~vouched_for(grown, G, products - grown @ G, t, norms, growth)]
+        return S / self.lengths, rows
 
 
-def batched_lasso(atoms: UnitAtoms, products: Matrix, penalties: Matrix, norms: Vector) -> tuple[Matrix, Labels]:
-    """Minimise ‖z − As‖² + Σ_j penalty_j |s_j| for each row, given the rows zᵀA, and each ‖z‖.
-
-    Returns the codes as rows, and the indices of those that are in doubt.
-    """
-    (n, m), G = products.shape, atoms.G
-    products = np.pad(products, ONE_MORE) / atoms.lengths
-    t = np.pad(penalties, ONE_MORE) / (2 * atoms.lengths)
-
-    batch, may_guess = Batch(G, products, t, norms), True
-    S, growth = np.zeros((n, m + 1)), np.zeros(n)
-    for _ in range(10 * m + 1):  # a sample that is still running after this is cycling, and keeps a code of zero
+def grown_codes(G: Matrix, products: Matrix, t: Matrix, norms: Vector, passes: int) -> tuple[Matrix, Vector]:
+    """Codes by the active-set method, and the trace of each support's inverse Gram matrix: NaN if `passes` ran out."""
+    batch = Batch(G, products, t, norms)
+    S, growth = np.zeros(batch.t.shape), np.full(len(t), np.nan)
+    for left in reversed(range(passes)):
         finished = batch.choose()
-        if 4 * finished.sum() >= len(finished):  # until then they idle, which is cheaper than copying the others
+        if 4 * finished.sum() >= len(finished) or not left:  # until then they idle, which is cheaper than a copy
             rows = batch.rows[finished]
             S[rows[:, None], batch.atoms[finished]] = batch.s[finished]
             growth[rows] = np.abs(np.einsum("ikk->ik", batch.inverse)[finished]).sum(axis=1)
             batch.keep(~finished)
-        if may_guess and batch.s.shape[1] > LARGE and atoms.spectrum[0][0] > INDEPENDENT:
-            rows, may_guess = batch.rows, False
-            S[rows, :m] = guessed_codes(G[:m, :m], *atoms.spectrum, products[rows, :m], t[rows, :m])
-            growth[rows] = 1 / atoms.spectrum[0][0]  # no part of G has a smaller eigenvalue than G
-            batch.keep(~vouched_for(S[rows], G, products[rows], t[rows], norms[rows], growth[rows]))
-            S[batch.rows] = 0
         if len(batch.rows) == 0:
             break
         batch.step()
-    return (S / atoms.lengths)[:, :m], np.flatnonzero(~vouched_for(S, G, products, t, norms, growth))
+    return S[:, :-1], growth
 
 
-def vouched_for(S: Matrix, G: Matrix, products: Matrix, t: Matrix, norms: Vector, growth: Vector) -> NDArray[np.bool_]:
+def vouched_for(
+    S: Matrix, G: Matrix, correlation: Matrix, t: Matrix, norms: Vector, growth: Vector
+) -> NDArray[np.bool_]:
     """Which codes meet the optimality conditions, even allowing for what rounding may have done to them.
 
     `growth` is at least the norm of the inverse of the support's Gram matrix, as the trace of that inverse is.
     """
-    correlation = products - S @ G
-    size = norms + np.abs(S).sum(axis=1)
-    i, j = np.nonzero(S != 0)
+    i, j = entries(S)
+    size = norms + np.bincount(i, np.abs(S[i, j]), len(S))
     miss = np.finfo(float).eps * size
     np.maximum.at(miss, i, np.abs(correlation[i, j] - np.sign(S[i, j]) * t[i, j]))
-    violation = np.abs(correlation) - (1 + ACCURACY) * t
+    violation = np.abs(correlation)
+    violation -= (1 + ACCURACY) * t
     violation[i, j] = violation[:, np.diag(G) == 0] = -np.inf
     return np.asarray((growth * miss <= ACCURACY * size) & (violation.max(axis=1) + (1 + np.sqrt(growth)) * miss <= 0))
 
@@ -87,8 +99,9 @@ class Batch:
 
     def __init__(self, G: Matrix, products: Matrix, t: Matrix, norms: Vector) -> None:
         n = len(products)
-        self.G, self.empty = G, len(G) - 1
-        self.rows, self.products, self.t, self.norms = np.arange(n), products, t, norms.copy()
+        self.G, self.empty = np.pad(G, (0, 1)), len(G)  # one more atom, which is zero, fills the unused slots
+        self.products, self.t = np.pad(products, ONE_MORE), np.pad(t, ONE_MORE)
+        self.rows, self.norms = np.arange(n), norms.copy()
         self.atoms = np.full((n, 1), self.empty)
         self.s = np.zeros((n, 1))
         self.inverse = np.zeros((n, 1, 1))  # zero in the row and column of an empty slot, and of an entering atom
@@ -103,8 +116,7 @@ class Batch:
         """Let the worst violator enter, for each sample that has no atom on its way in. Says which have none left."""
         n, k = self.s.shape
         each = np.arange(n)
-        codes = scipy.sparse.csr_array((self.s.ravel(), self.atoms.ravel(), k * np.arange(n + 1)), self.t.shape)
-        correlation = codes @ self.G
+        correlation = csr_array((self.s.ravel(), self.atoms.ravel(), k * np.arange(n + 1)), self.t.shape) @ self.G
         np.subtract(self.products, correlation, out=correlation)
         violation = np.abs(correlation)
         violation -= self.t
@@ -152,15 +164,6 @@ class Batch:
         gone = first[leaves]
         u[leaves] = self.inverse[leaves, gone]
         weight[leaves] = -1 / u[leaves, gone]
-        add_outer_products(self.inverse, weight, u)
+        self.inverse += np.einsum("ik,il->ikl", weight[:, None] * u, u)
         self.inverse[leaves, gone] = self.inverse[leaves, :, gone] = self.s[leaves, gone] = 0
         self.atoms[leaves, gone] = self.empty
-
-
-def add_outer_products(M: Matrix, weight: Vector, u: Matrix) -> None:
-    """M[i] += weight[i] u[i] u[i]ᵀ in place, for a C-contiguous M."""
-    if u.shape[1] <= 32:
-        M += np.einsum("ik,il->ikl", weight[:, None] * u, u)
-    else:  # now a call to BLAS for each sample costs less than the temporary array
-        for i in np.flatnonzero(weight):
-            dger(weight[i], u[i], u[i], a=M[i].T, overwrite_a=True)

@@ -1,11 +1,11 @@
 """The four steps of supervised LCC, batched over samples. Time and memory are linear in their number."""
 
 import numpy as np
-import scipy.linalg
 
 from sparseref.arrays import Matrix, Vector, in_float64
 from sparseref.fast import kernels
-from sparseref.fast.lasso import UnitAtoms, batched_lasso
+from sparseref.fast.lasso import Lasso
+from sparseref.fast.normal import solve
 from sparseref.fast.supports import polished
 from sparseref.kernels import squared_distances
 from sparseref.lcc import alternation, head
@@ -15,7 +15,6 @@ from sparseref.solvers.lasso import weighted_lasso
 BLOCK = 512  # samples coded together: enough to spread Python's overhead, few enough to stay in the cache
 INVERSE_ENTRIES = 2**25  # a block is smaller if the inverses of its supports could hold more numbers than this
 NEAR = 1e-4  # below this share of ‖x‖², a squared distance from inner products has lost four digits
-CONDITION = 1e6  # normal equations beyond this condition number would lose the 1e-9 that the steps promise
 
 
 @in_float64
@@ -29,7 +28,7 @@ def lcc_supervised_code(X: Matrix, Y: Matrix, B: Matrix, w: Matrix, lambda_w: fl
     """The coding step, on the Gram matrix of DB̃. One product XᵀB gives both the correlations and the distances."""
     Y, w = np.sqrt(lambda_w) * Y, np.sqrt(lambda_w) * w
     A = np.vstack([B, w.T])
-    atoms = UnitAtoms(A)
+    lasso = Lasso(A, X.shape[1])
     atom_norms2 = np.einsum("dj,dj->j", B, B)
     size = int(np.clip(INVERSE_ENTRIES // (1 + min(A.shape)) ** 2, 1, BLOCK))
 
@@ -42,7 +41,7 @@ def lcc_supervised_code(X: Matrix, Y: Matrix, B: Matrix, w: Matrix, lambda_w: fl
         distances[near] = squared_distances(x[:, near], B)
         if len(y):
             products, norms2 = products + y.T @ w.T, norms2 + np.einsum("qi,qi->i", y, y)
-        s[:], doubtful = batched_lasso(atoms, products, lambda_c * distances, np.sqrt(norms2))
+        s[:], doubtful = lasso.codes(products, lambda_c * distances, np.sqrt(norms2))
         for i in doubtful:
             z, penalty = np.append(x[:, i], y[:, i]), lambda_c * distances[i]
             code = polished(A, z, penalty, s[i])
@@ -88,15 +87,3 @@ def objective_terms(
     total = reconstruction + lambda_w * (label_loss + nu * w_norm**2) + lambda_c * locality
     return {"objective": total, "reconstruction": reconstruction, "loss": label_loss, "locality": locality,
             "w_norm": w_norm}
-
-
-def solve(M: Matrix, R: Matrix) -> Matrix | None:
-    """M⁻¹R for a positive semidefinite M, or None if M is ill-conditioned even when scaled to a unit diagonal."""
-    root = np.sqrt(np.diag(M))[:, None]
-    if M.size == 0 or not root.all():
-        return None
-    scaled = M / root / root.T
-    eigenvalues = np.linalg.eigvalsh(scaled)
-    if eigenvalues[-1] > CONDITION * eigenvalues[0]:
-        return None
-    return np.asarray(scipy.linalg.cho_solve(scipy.linalg.cho_factor(scaled), R / root) / root)

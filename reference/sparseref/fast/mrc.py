@@ -4,21 +4,17 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from numpy.linalg import pinv, qr
+from numpy.linalg import qr
 from scipy.sparse import csr_array
 
-from sparseref.arrays import Codes, Labels, Matrix, in_float64
+from sparseref.arrays import Codes, Labels, Matrix, Vector, in_float64
+from sparseref.fast.normal import solve
 from sparseref.fast.pursuit import omp, pursue, sparse_codes
-from sparseref.kernels import RANK_CUTOFF
 from sparseref.mrc.blocks import classes
-from sparseref.mrc.dictionary import constants
+from sparseref.mrc.dictionary import chosen_alpha, constants
 from sparseref.solvers import omp as literal
+from sparseref.solvers.least_squares import gram_pinv
 from sparseref.solvers.omp import lengths
-
-
-def chosen(alpha: float | None, atom_labels: Labels) -> float:
-    """The α that was given, or else the paper's."""
-    return constants(len(classes(atom_labels)))[0] if alpha is None else float(alpha)
 
 
 @in_float64
@@ -30,20 +26,21 @@ def mrc_code(
     Derivation: derivations/06-expanded-omp.md.
     """
     K, N = D.shape[1], Z.shape[1]
-    alpha = chosen(alpha, atom_labels)
+    alpha = chosen_alpha(alpha, len(classes(atom_labels)))
     stretch = np.sqrt(1 + alpha)  # the length in (27) of another class's unit atom
     living = np.flatnonzero(D.any(axis=0))  # a zero atom is never picked, and Figure 1 as printed makes many
     length, atom_labels = lengths(D)[living], atom_labels[living]
     unit = D[:, living] / length
     G = (unit.T / (1 + alpha)) @ unit  # the Gram matrix of (27) at unit lengths, as if every class were another class
     for i in np.unique(atom_labels):
-        G[np.ix_(atom_labels == i, atom_labels == i)] *= 1 + alpha
+        own = np.flatnonzero(atom_labels == i)
+        G[own[:, None], own] = unit[:, own].T @ unit[:, own]
     G_32 = G.astype(np.float32)
 
-    def rewrite(atoms: Labels | slice, rows: Matrix) -> None:
-        columns = rows.T.copy()
-        for M in (G, G_32):
-            M[atoms], M[:, atoms] = rows, columns
+    def rescale(atoms: Labels | slice, factor: Vector) -> None:
+        G[atoms] *= factor
+        G[:, atoms] *= factor[:, None]
+        G_32[atoms], G_32[:, atoms] = G[atoms], G[:, atoms]
 
     T = min(T0, len(living))
     support, x = np.zeros((T, N), dtype=np.intp), np.zeros((T, N))
@@ -51,11 +48,10 @@ def mrc_code(
         own, members = as_slice(np.flatnonzero(atom_labels == c)), labels == c
         scale = np.where(atom_labels == c, 1, stretch)
         top = unit / scale  # the first block row of (27), the only one that meets the samples
-        rows = G[own].copy()
-        rewrite(own, rows * scale)
+        rescale(own, scale)
         picks, values = pursue(G, G_32, top, Z[:, members], T, partial(exact_code, top, atom_labels, c, alpha, T0))
         support[:, members], x[:, members] = living[picks], values / (length * scale)[picks]
-        rewrite(own, rows)
+        rescale(own, 1 / scale)
     return sparse_codes(support, x, K)
 
 
@@ -82,7 +78,7 @@ def mrc_dictionary(
     Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Codes, alpha: float | None = None
 ) -> Matrix:
     """(20)-(23) from the products XXᵀ and XZᵀ, with no E. Derivation: derivations/05-dictionary-update.md."""
-    alpha = chosen(alpha, atom_labels)
+    alpha = chosen_alpha(alpha, len(classes(atom_labels)))
     X = csr_array(X)
     XZ, XT = X @ Z.T, csr_array(X.T)
     used = X.multiply(X).sum(axis=1) > 0
@@ -92,10 +88,10 @@ def mrc_dictionary(
         if len(own):
             X_c = X[own]
             atoms[own] = 0
-            M = XZ[own] - (X_c @ XT).toarray() @ atoms
+            M = XZ[own] - (X_c @ XT) @ atoms
             V = (csr_array(X_c * np.where(labels == c, 1, 1 + alpha)) @ X_c.T).toarray()
-            root = np.sqrt(np.diag(V))[:, None]  # at a unit diagonal, the cut-off drops no atom for its size alone
-            atoms[own] = pinv(V / root / root.T, RANK_CUTOFF, hermitian=True) @ (M / root) / root
+            solution = solve(V, M)
+            atoms[own] = gram_pinv(V) @ M if solution is None else solution
     return atoms.T
 
 
@@ -129,7 +125,7 @@ def objective_terms(
     """
     C = len(classes(atom_labels))
     least, beta = constants(C)
-    alpha = max(least, chosen(alpha, atom_labels))
+    alpha = max(least, chosen_alpha(alpha, C))
     Z = np.ascontiguousarray(Z.T)
     energy = float(np.vdot(Z, Z))
     own_error, joint_error = Z.copy(), Z.copy()

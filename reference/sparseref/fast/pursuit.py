@@ -1,7 +1,6 @@
 """OMP for many samples at once, on the Gram matrix. Derivation: derivations/06-expanded-omp.md."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -9,13 +8,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sparseref.arrays import Labels, Matrix, in_float64
-from sparseref.fast.threads import thread_count
 from sparseref.solvers import omp as literal
 from sparseref.solvers.omp import OMP_STOP, lengths
 
 CACHED_FLOATS = 2**21  # a block's rows of the Gram matrix are read T0 times, so they should stay in the CPU's cache
-CHUNK_FLOATS = 2**22   # the correlations with the atoms that come from one matrix product
-MOST_THREADS = 8
+CHUNK_FLOATS = 2**21   # the correlations with the atoms that come from one matrix product
 ILL_CONDITIONED = 1e8  # ‖G_SS⁻¹‖ beyond which the Gram matrix has lost half the digits, and the literal OMP takes over
 EPS_32 = float(np.finfo(np.float32).eps)
 
@@ -98,21 +95,13 @@ def pursue(
         return support, x
     length = lengths(Z)
     size = int(np.clip(CACHED_FLOATS // (T * (K + 4 * T)), 1, 1024))
-    threads = min(thread_count(), 1 + N // (2 * size), MOST_THREADS)
-    if threads > 1:
-        size *= 4  # threads take turns at Python's lock between numpy's calls, so make the calls fewer
-
-    def code(samples: Labels, DZ: Matrix) -> None:
-        H = np.empty((T, min(size, len(samples)), K), dtype=np.float32)
-        for start in range(0, len(samples), size):
-            block = samples[start : start + size]
-            support[:, block], x[:, block] = pursue_block(G, G_32, DZ[start : start + size], H[:, : len(block)])
-
-    with ThreadPoolExecutor(threads) as pool:
-        each = pool.map if threads > 1 else map
-        for chunk in np.array_split(np.arange(N), 1 + N * K // CHUNK_FLOATS):
-            DZ = (Z.T[chunk] / length[chunk, None]) @ D  # BLAS has threads of its own, so ours wait for it
-            list(each(code, np.array_split(chunk, threads), np.array_split(DZ, threads)))
+    H = np.empty((T, min(size, N), K), dtype=np.float32)
+    chunk = size * max(1, CHUNK_FLOATS // (size * K))
+    for start in range(0, N, size):
+        if start % chunk == 0:
+            DZ = (Z.T[start : start + chunk] / length[start : start + chunk, None]) @ D
+        block, rows = slice(start, start + size), DZ[start % chunk :][:size]
+        support[:, block], x[:, block] = pursue_block(G, G_32, rows, H[:, : len(rows)])
     x *= length
     ill = np.isnan(x[0])
     if ill.any():

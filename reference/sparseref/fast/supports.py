@@ -1,36 +1,91 @@
 """Lasso codes from a guess at their signs. Derivation: derivations/11-feature-map.md."""
 
-import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dposv
+from typing import Any
 
-from sparseref.arrays import Matrix, Vector
-from sparseref.fast.admm import rough_lasso
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import solve_triangular
+from scipy.sparse import csr_array
+
+from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.solvers.lasso import correlations
 from sparseref.solvers.omp import lengths
 
-ADMM_STEPS, CORRECTIONS = 30, 5
+ADMM_STEPS, CORRECTIONS = 14, 8  # both end a guess, not a solver: a code that fails its check is grown from zero
 
 
-def guessed_codes(G: Matrix, lam: Vector, V: Matrix, products: Matrix, t: Matrix) -> Matrix:
-    """Codes, as rows, on independent unit atoms with G = V diag(lam) Vᵀ. Most are exact; the caller must check.
+class Guesser:
+    """Guesses the signs of codes on independent unit atoms, by a few steps of ADMM in float32.
 
-    A support of k atoms costs one solve here, and k passes in the active-set method.
+    Unlike FISTA, ADMM stays quick on nearly parallel atoms, as each step solves with G + ρI.
     """
-    signs = np.sign(rough_lasso(lam, V, products, t, rho=2 * float(np.median(lam)), n_iter=ADMM_STEPS))
-    S, rows = np.zeros(t.shape), np.arange(len(t))
+
+    def __init__(self, G: Matrix, least: float, t: Matrix, norms: Vector) -> None:
+        """`least` is G's least eigenvalue. The thresholds t and the norms of some samples set the step size ρ."""
+        self.least = least
+        self.rho = float(np.clip(18 * np.median(relative(t, norms)), least, 3))  # near a threshold over a coefficient
+        identity = np.eye(len(G))
+        self.reflection = (2 * self.rho * np.linalg.inv(G + self.rho * identity) - identity).astype(np.float32)
+
+    def signs(self, products: Matrix, t: Matrix, norms: Vector) -> NDArray[np.int8]:
+        upper, v = relative(t, norms), relative(products, norms)  # with v scaled by ρ, only the matrix holds ρ
+        lower, w = -upper, np.empty_like(v)
+        ridge = v + v @ self.reflection
+        v = ridge.copy()
+        for _ in range(ADMM_STEPS - 1):
+            np.minimum(np.maximum(v, lower, out=w), upper, out=w)
+            w *= -2
+            w += v
+            np.matmul(w, self.reflection, out=v)
+            v += ridge
+        return beyond(v, upper)
+
+
+def relative(M: Matrix, norms: Vector) -> NDArray[np.float32]:
+    """Rows of products or thresholds, as if the samples had unit length. A threshold of 1 already keeps an atom out."""
+    return np.minimum(M / np.where(norms > 0, norms, 1)[:, None], 1).astype(np.float32)
+
+
+def beyond(M: NDArray[Any], t: NDArray[Any]) -> NDArray[np.int8]:
+    """The sign of each entry of M that is larger in size than its threshold, and else zero."""
+    return np.asarray((M > t).view(np.int8) - (M < -t).view(np.int8))
+
+
+def corrected_codes(G: Matrix, products: Matrix, t: Matrix, signs: NDArray[np.int8]) -> tuple[Matrix, Matrix]:
+    """Codes from a guess at their signs, and their correlations Aᵀr. Most are exact; the caller must check.
+
+    A support of k atoms costs a solve or two here, and k passes in the active-set method.
+    """
+    S, correlation, rows = np.zeros(t.shape), np.zeros(t.shape), np.arange(len(t))
     for _ in range(CORRECTIONS):
-        S[rows] = 0
-        for i in rows:
-            I = np.flatnonzero(signs[i])
-            if len(I):
-                S[i, I] = dposv(G[I].take(I, axis=1).T, products[i, I] - signs[i, I] * t[i, I], overwrite_a=True)[1]
-        correlation, old = products[rows] - S[rows] @ G, signs[rows]
-        stays = np.where(old * S[rows] > 0, old, 0)
-        enters = np.where(np.abs(correlation) > t[rows], np.sign(correlation), 0)
-        signs[rows] = np.where(old == 0, enters, stays)
-        rows = rows[(signs[rows] != old).any(axis=1)]
-    return S
+        i, j = entries(signs)
+        sign, starts = signs[i, j], np.searchsorted(i, np.arange(len(rows) + 1))
+        s = solved(G, j, starts, products[i, j] - sign * t[i, j])
+        correlation[rows] = c = products - csr_array((s, j, starts), t.shape) @ G
+        S[rows], S[rows[i], j] = 0, s
+
+        corrected = beyond(c, t)  # a violator enters
+        corrected[i, j] = np.where(sign * s > 0, sign, 0)  # and an atom with the wrong sign leaves
+        again = (corrected != signs).any(axis=1)
+        if not again.any():
+            break
+        rows, signs, products, t = rows[again], corrected[again], products[again], t[again]
+    return S, correlation
+
+
+def entries(S: NDArray[Any]) -> tuple[Labels, Labels]:
+    """`np.nonzero(S)`, which is several times slower."""
+    return np.divmod(np.flatnonzero(S != 0), S.shape[1])
+
+
+def solved(G: Matrix, atoms: Labels, starts: Labels, right: Vector) -> Vector:
+    """The s with G_II s[part] = right[part] for each part between two starts, where I is atoms[part]."""
+    s, sizes = np.empty(len(atoms)), np.diff(starts)
+    for k in np.unique(sizes):
+        parts = starts[:-1][sizes == k, None] + np.arange(k)
+        I = atoms[parts]
+        s[parts] = np.linalg.solve(G.take(I[:, :, None] * len(G) + I[:, None, :]), right[parts, None])[:, :, 0]
+    return s
 
 
 def polished(A: Matrix, z: Vector, penalty: Vector, guess: Vector) -> Vector | None:

@@ -42,9 +42,9 @@ def weighted_parts(labels: Labels, D: Matrix, atom_labels: Labels, X: Codes) -> 
 def scatter_factors(
     K: Gram, labels: Labels, A: Matrix, D: Matrix, atom_labels: Labels, X: Codes
 ) -> tuple[Matrix, Matrix, Matrix, Matrix]:
-    """What R1 − R2 is made of: P = (AᵀK)†, U and Q. Last comes an orthonormal basis that holds P's range."""
+    """What R1 − R2 is made of: P = (AᵀK)†, U and Q. Last comes a well-conditioned basis that holds P's range."""
     KA = K @ A
-    basis = orthonormal(KA)
+    basis = orthonormal(KA, rounds=1)
     return basis @ pinv(KA.T @ basis, RANK_CUTOFF), *weighted_parts(labels, D, atom_labels, X), basis
 
 
@@ -62,7 +62,7 @@ def mrc_transform(
     P, U, Q, basis = scatter_factors(K, labels, A, D, atom_labels, X)
 
     # F = VS is a basis of the span with FᵀKF = I.
-    V = orthonormal(np.hstack([basis, U.T]))
+    V = orthonormal(np.hstack([basis, U.T]), rounds=1)
     KV = K @ V
     lam, S = ritz_pairs(V, KV)
     keep = lam > RANK_CUTOFF * lam[0]
