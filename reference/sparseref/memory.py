@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+WORKSPACE = 2**22  # floats that the fast steps may hold in their blocks, whatever the size of the job
 
 
 def memory_limit() -> float:
@@ -32,6 +33,6 @@ def address_space_in_use() -> int:
 
 
 def require_memory(n_floats: float, what: str, way_out: str) -> None:
-    needed, limit = 8 * n_floats, memory_limit()
+    needed, limit = 8 * min(n_floats, 10**24), memory_limit()  # an absurd integer may not even fit a float
     if needed > limit:
         raise MemoryError(f"{what} needs {needed / 1e9:,.1f} GB, and {limit / 1e9:,.1f} GB are to be had: {way_out}")

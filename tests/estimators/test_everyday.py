@@ -159,7 +159,8 @@ def test_a_model_whose_arrays_do_not_fit_together_is_refused(Model, tmp_path):
     header = json.loads(arrays["header"].item())
     for name in {name for name in arrays if name.endswith("_")} - {"_seen_"}:
         without = json.dumps(header | {"learned": {k: v for k, v in header["learned"].items() if k != name}})
-        for change in ({name: arrays[name][:-1]}, {"header": without}):
+        optional = name.startswith("_landmark")  # files of format 1 lack them
+        for change in [{name: arrays[name][:-1]}] + [{"header": without}] * (not optional):
             np.savez(tmp_path / "cut.npz", **arrays | change)
             with pytest.raises(ValueError, match=r"cut\.npz .* damaged"):
                 load(tmp_path / "cut.npz")

@@ -7,7 +7,8 @@ import pytest
 
 from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor, fast, load, oracle, steps
 from sparseref.estimators import lcc
-from sparseref.lcc.objective import LOGISTIC, SQUARED, objective
+from sparseref.lcc.loss import LOGISTIC, SQUARED
+from sparseref.lcc.objective import objective
 from tolerances import AGREEMENT, assert_close
 
 both = pytest.mark.parametrize("Model", [SupervisedLCCRegressor, SupervisedLCCClassifier])

@@ -102,11 +102,17 @@ def test_the_hold_out_bound(classify):
 
 
 @both
-def test_the_split_sample_bound_pays_for_a_head(classify, exponents):
+def test_the_split_sample_bound_pays_for_the_change_of_the_head(classify, monkeypatch):
     model, targets, options = fitted(classify)
+    model.b_ = model.b_ + 1  # so that the old head is a good origin, but not a good head
+    monkeypatch.setattr(methods, "top_exponent", lambda M: -6)
+    monkeypatch.setattr(methods, "ROUNDED", [0])
+    monkeypatch.setattr(methods, "COARSEST", 0)
     certificate = model.certify(X[NEW], targets[NEW], "split-sample", **options)
-    exponent = exponents[certificate.model.w_.tobytes()][0]
-    bits = len(describe(certificate.model, {"w": exponent, "b": exponent}, whole=False))
+    change = copy.copy(model)
+    change.w_, change.b_ = certificate.model.w_ - model.w_, certificate.model.b_ - model.b_
+    assert_close(8 * change.w_, np.round(8 * change.w_), AGREEMENT)
+    bits = 1 + len(describe(change, {"w": -6, "b": -6}, whole=False))  # the first says which origin
     assert np.array_equal(certificate.model.B_, model.B_) and certificate.bits == bits
     expected = theorem_1(risk_of(certificate.model, targets), bits)
     assert_close(certificate.bound, expected * (1 if classify else CAP**2), AGREEMENT)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy.sparse import csc_matrix
+from scipy.spatial.distance import cdist
 
 from mrc_problems import blobs, both_names
 from sparseref import MaxResidualClassifier, fast, steps
@@ -89,10 +90,10 @@ def test_a_callback_sees_a_usable_model_and_can_stop_the_fit():
 
 
 def test_only_a_long_fit_shows_progress_unasked(capsys, monkeypatch):
-    monkeypatch.setattr("sparseref.estimators.progress.PATIENCE", np.inf)
+    monkeypatch.setattr("sparseref.estimators.base.PATIENCE", np.inf)
     small().fit(X, y)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr("sparseref.estimators.progress.PATIENCE", -1)
+    monkeypatch.setattr("sparseref.estimators.base.PATIENCE", -1)
     small().fit(X, y)
     assert "iteration 2/2" in capsys.readouterr().err
 
@@ -175,8 +176,8 @@ def test_prediction_holds_no_matrix_of_all_test_by_all_training_samples(monkeypa
 
 @both_names
 @pytest.mark.parametrize(("d", "T0"), [(3, 3), (1, 1)])
-def test_where_atoms_span_the_space_the_first_class_wins_with_a_warning(backend, d, T0):
+def test_where_atoms_span_the_space_the_nearest_sample_decides_with_a_warning(backend, d, T0):
     with pytest.warns(UserWarning, match=f"n_nonzero = {T0} .* n_components = {d} "):
         model = small(n_components=d, n_nonzero=T0, n_atoms=5, backend=backend).fit(X, y)
     assert model.residuals(NEW).max() <= ROUNDING
-    assert set(model.predict(NEW)) == {model.predict(row[None])[0] for row in NEW[:5]} == {0}
+    assert np.array_equal(model.predict(NEW), y[cdist(NEW, X).argmin(axis=1)])

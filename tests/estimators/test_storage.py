@@ -81,7 +81,7 @@ def test_a_damaged_file_is_named(path, damage):
 @pytest.mark.parametrize(("arrays", "message"), [
     ({"x": X}, "not a model saved by sparseref"),
     ({"header": np.array([print], dtype=object)}, "not a model saved by sparseref"),
-    ({"header": json.dumps({"format": "sparseref model", "version": 2})}, "newer format version 2.*upgrade"),
+    ({"header": json.dumps({"format": "sparseref model", "version": 3})}, "newer format version 3.*upgrade"),
 ])
 def test_a_foreign_or_newer_file_is_named(tmp_path, arrays, message):
     np.savez(tmp_path / "other.npz", **arrays)

@@ -19,8 +19,7 @@ from sparseref.arrays import Labels, Matrix
 from sparseref.baselines.lasso import allowed_miss, lasso_codes
 from sparseref.baselines.scores import class_scores, unit_columns
 from sparseref.checks import as_generator, check_choice, check_integer, check_real, warn
-from sparseref.estimators.base import Classifier
-from sparseref.estimators.progress import Callback, Progress
+from sparseref.estimators.base import Callback, Classifier, Progress
 from sparseref.estimators.validation import encode_labels
 from sparseref.mrc.atoms import sample_atoms
 from sparseref.mrc.blocks import classes

@@ -11,8 +11,7 @@ from sparseref import fast
 from sparseref.arrays import Matrix, Vector
 from sparseref.baselines.scores import class_scores, unit_columns
 from sparseref.checks import as_generator, check_choice, check_integer
-from sparseref.estimators.base import Classifier
-from sparseref.estimators.progress import Callback, Progress
+from sparseref.estimators.base import Callback, Classifier, Progress
 from sparseref.estimators.validation import encode_labels
 from sparseref.mrc.atoms import sample_atoms
 from sparseref.mrc.residual import Coder, mod

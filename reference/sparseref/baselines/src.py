@@ -9,8 +9,7 @@ from sparseref.arrays import Matrix
 from sparseref.baselines.lasso import lasso_codes
 from sparseref.baselines.scores import class_scores, unit_columns
 from sparseref.checks import check_integer, check_real
-from sparseref.estimators.base import Classifier
-from sparseref.estimators.progress import Callback
+from sparseref.estimators.base import Callback, Classifier
 from sparseref.estimators.validation import encode_labels
 from sparseref.fast.mrc import class_parts
 from sparseref.memory import require_memory

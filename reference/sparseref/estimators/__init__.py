@@ -1,14 +1,13 @@
-"""The estimators: `mrc.fit` and `lcc.fit` for rows of everyday data. Import them from `sparseref`.
+"""The two papers' loops for rows of everyday data, with defaults, a history and saving. Import from `sparseref`.
 
-    mrc.py, lcc.py       the three estimators
-    mrc_sizes.py         MRC's defaults            lcc_start.py         LCC's units
-    mrc_kernel.py        its kernel matrix         lcc_certificate.py   its certificates
-    mrc_steps.py         its variants
-    base.py              fit, predict and transform, for all of them
-    conventions.py       what scikit-learn asks for
-    backends.py, progress.py, storage.py           the steps, the history, and saved models
-    validation.py, arguments.py, gram.py           errors: on data, on arguments, and on a kernel of the user's
-    doubts.py            warnings
+    mrc.py            MaxResidualClassifier       lcc.py               the two LCC estimators
+    mrc_sizes.py      its defaults and limits     lcc_certificate.py   their certificates
+    mrc_kernel.py     its kernel matrix
+    base.py           fit, predict, score and transform, for all of them
+    conventions.py    what scikit-learn asks for
+    validation.py     checks on X and y
+    rows.py           their units, outliers and repeats
+    storage.py        saved models
 """
 
 __all__: list[str] = []

@@ -1,20 +1,24 @@
 """`fit`, `predict`, `score` and `transform`, as all estimators have them."""
 
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseref.arrays import Matrix, Vector
-from sparseref.estimators.arguments import check_choice
+from sparseref.arrays import Labels, Matrix
+from sparseref.checks import check_callback, check_choice, check_integer, check_real, column_names, says_stop, warn
 from sparseref.estimators.conventions import Conventions, global_output, sklearn_exception
-from sparseref.estimators.doubts import warn
-from sparseref.estimators.progress import Callback
-from sparseref.estimators.validation import as_floats, as_labels, as_samples, as_targets, column_names
+from sparseref.estimators.validation import as_labels, as_quantities, as_samples, as_weights
 
+Callback = Callable[[Any], object]
 Self = TypeVar("Self", bound="Estimator")
+
+PATIENCE = 10.0  # seconds after which verbose="auto" starts to show progress
+AS_NEAR = 1e-9   # distances within this fraction of each other differ by rounding alone
 
 
 class Estimator(Conventions):
@@ -26,11 +30,10 @@ class Estimator(Conventions):
     def fit(self: Self, X: Any, y: Any, callback: Callback | None = None) -> Self:
         """Learn from the rows of X and their targets y. A fit that fails leaves the estimator as it was.
 
-        `callback(model)` is called after each iteration, with a model that can predict. If it returns True,
+        `callback(model)` is called after each iteration, with that iteration's model. If it returns True,
         training stops there.
         """
-        if callback is not None and not callable(callback):
-            raise TypeError(f"callback must be a function of the model, but is {callback!r}")
+        check_callback(callback)
         samples, before = as_samples(X), self.__dict__
         try:
             self.__dict__ = {name: value for name, value in before.items() if not name.endswith("_")}
@@ -79,6 +82,33 @@ class Estimator(Conventions):
         return samples
 
 
+class Progress:
+    """The course of a fit: its `history_` and `n_iter_`, its progress line, the user's callback, and when to stop."""
+
+    def __init__(self, model: Any, callback: Callback | None) -> None:
+        self.model, self.callback = model, callback
+        self.max_iter = check_integer("max_iter", model.max_iter)
+        self.tol = check_real("tol", getattr(model, "tol", 0))
+        self.verbose = getattr(model, "verbose", False)
+        if self.verbose not in (True, False, "auto"):
+            raise ValueError(f"verbose must be True, False or 'auto', but is {self.verbose!r}")
+        self.start = time.monotonic()
+        self.rows: list[dict[str, float]] = []
+
+    def done(self, row: dict[str, float]) -> bool:
+        """Take an iteration's row of the history, and say whether the fit should stop."""
+        self.rows.append(row)
+        n, objective, seconds = len(self.rows), row["objective"], time.monotonic() - self.start
+        self.model.history_ = {name: np.array([past[name] for past in self.rows]) for name in row}
+        self.model.n_iter_ = n
+        if seconds > PATIENCE if self.verbose == "auto" else self.verbose:
+            line = f"iteration {n}/{self.max_iter}, objective {objective:.6g}, {seconds:.0f} s"
+            print(f"{type(self.model).__name__}: {line}", file=sys.stderr, flush=True)
+        answer = self.callback(self.model._as_fitted()) if self.callback else None  # a copy, which the user may keep
+        settled = n > 1 and abs(objective - self.rows[-2]["objective"]) < self.tol * abs(objective)
+        return settled or says_stop(answer) or n == self.max_iter
+
+
 class Classifier(Estimator):
     """A subclass sets `classes_` and implements `_scores`."""
 
@@ -89,6 +119,33 @@ class Classifier(Estimator):
         """(n, C), larger for a likelier class."""
         raise NotImplementedError
 
+    def _keep_centres(self, X: Matrix, labels: Labels) -> None:
+        """Take the classes' means as the landmarks of `_untied`: the commonest first, and then as they appear."""
+        _, first, counts = np.unique(labels, return_index=True, return_counts=True)
+        self._landmark_labels_ = np.lexsort([first, -counts])
+        self._landmarks_ = np.array([X[labels == c].mean(axis=0) for c in self._landmark_labels_])
+
+    def _distances(self, X: Matrix) -> Matrix:
+        """(n, L): the squared distances to the landmarks, less the row's own square, which would drown them far out."""
+        centre = np.median(self._landmarks_[:100], axis=0)
+        L = self._landmarks_ - centre
+        return np.asarray(np.einsum("lf,lf->l", L, L) - 2 * (X - centre) @ L.T)
+
+    def _untied(self, X: Matrix, scores: Matrix, tied: NDArray[np.bool_]) -> Matrix:
+        """Our tie rule, in which the labels' order plays no part: the nearest landmark of a tied class wins by a hair.
+
+        Equally near landmarks vote, and then the earliest decides.
+        """
+        undecided = np.flatnonzero(tied.sum(axis=1) > 1)
+        if len(undecided) == 0 or not hasattr(self, "_landmark_labels_"):  # files of format 1 have no landmarks
+            return scores
+        for i, distances in zip(undecided, self._distances(X[undecided]), strict=True):
+            distances[~tied[i, self._landmark_labels_]] = np.inf
+            nearest = self._landmark_labels_[distances <= distances.min() + AS_NEAR * abs(distances.min())]
+            winner, best = nearest[np.argmax(np.bincount(nearest)[nearest])], scores[i].max()
+            scores[i, winner] = best + max(np.spacing(abs(best)), sys.float_info.min)
+        return scores
+
     def _checked_scores(self, X: Any) -> Matrix:
         return self._as_fitted()._scores(self._samples(X))
 
@@ -98,7 +155,7 @@ class Classifier(Estimator):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class of each row of X. Of tied classes the first wins."""
+        """The class of each row of X."""
         winners = np.argmax(self._checked_scores(X), axis=1)
         return np.asarray(self.classes_[winners])
 
@@ -106,7 +163,7 @@ class Classifier(Estimator):
         """The accuracy."""
         predicted = self.predict(X)
         right = predicted == as_labels(y, len(predicted), self.classes_)
-        return float(np.average(right, weights=as_weights(sample_weight)))
+        return float(np.average(right, weights=as_weights(sample_weight, len(right))))
 
 
 class Regressor(Estimator):
@@ -119,18 +176,21 @@ class Regressor(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets. A constant target scores 1 if it is met exactly, and else 0."""
-        predicted, weights = self.predict(X), as_weights(sample_weight)
+        predicted = self.predict(X)
         n = len(predicted)
-        F, Y = predicted.reshape(n, -1), as_floats("y", as_targets(y, n)).reshape(n, -1)
+        F, Y, weights = predicted.reshape(n, -1), as_quantities(y, n).T, as_weights(sample_weight, n)
         if F.shape != Y.shape:
             raise ValueError(f"y has {Y.shape[1]} targets, but the model predicts {F.shape[1]}")
-        error: Vector = np.average((Y - F) ** 2, axis=0, weights=weights)
-        spread = np.average((Y - np.average(Y, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
-        return float(np.mean(1 - np.divide(error, spread, out=np.sign(error), where=spread > 0)))
-
-
-def as_weights(sample_weight: Any) -> Vector | None:
-    return None if sample_weight is None else as_floats("sample_weight", sample_weight)
+        if n < 2:
+            warn("R² is not defined for one sample", sklearn_exception("UndefinedMetricWarning", UserWarning))
+            return np.nan
+        F, Y, weights = F[weights > 0], Y[weights > 0], weights[weights > 0]
+        scores = np.all(F == Y, axis=0).astype(float)
+        for k in np.flatnonzero(np.ptp(Y, axis=0)):  # by the range, since a constant's variance may not round to 0
+            errors = np.array([Y[:, k] - F[:, k], Y[:, k] - np.average(Y[:, k], weights=weights)]) / np.ptp(Y[:, k])
+            ours, constant = errors**2 @ weights
+            scores[k] = 1 - ours / constant
+        return float(scores.mean())
 
 
 class Transformer(Estimator):

@@ -1,30 +1,27 @@
 """Supervised local coordinate coding as a regressor and as a classifier."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from sparseref import lcc
+from sparseref import fast, lcc
 from sparseref.arrays import Matrix, Vector
-from sparseref.estimators.arguments import as_generator, check_choice, check_real
-from sparseref.estimators.backends import resolve
-from sparseref.estimators.base import Classifier, Regressor, Transformer
-from sparseref.estimators.doubts import ordinary_rows, warn
-from sparseref.estimators.lcc_certificate import Certificate, Classified, Regressed, Sample, certify
-from sparseref.estimators.lcc_start import atom_count, checked_loss, lift, mean_and_scale
-from sparseref.estimators.progress import Callback, Progress
+from sparseref.backend import Adapted, function_of, resolve
+from sparseref.checks import as_generator, check_choice, check_integer, check_real, warn
+from sparseref.estimators.base import Callback, Classifier, Progress, Regressor, Transformer
+from sparseref.estimators.lcc_certificate import Certificate, Classified, Head, Regressed, Sample, certify, row_digests
+from sparseref.estimators.rows import lift, mean_and_scale, ordinary_rows, outliers
 from sparseref.estimators.storage import Fields, Storable
-from sparseref.estimators.validation import as_floats, as_labels, as_targets, encode_labels
+from sparseref.estimators.validation import as_labels, as_quantities, encode_labels
 from sparseref.fast.lcc import objective_terms
-from sparseref.lcc.certificate import Predictor
+from sparseref.lcc.arguments import checked_head, checked_loss
 from sparseref.lcc.loss import ABSOLUTE, HINGE, LOGISTIC, SQUARED, Loss
-from sparseref.lcc.risk import loss_head
-from sparseref.lcc.train import State
-from sparseref.memory import require_memory
+from sparseref.lcc.risk import fit_head
+from sparseref.lcc.train import outputs, train
+from sparseref.memory import WORKSPACE, require_memory
 
-STEPS = ["lcc_code", "lcc_supervised_code", "lcc_basis", "ridge"]
+FAST = lcc.Steps.of(fast)
 BLOCK = 4096       # the most samples that a prediction codes at once
 TIE = 1e-9         # class scores, which are of order 1, differ by rounding alone when they are this close
 ZERO_SHARE = 0.05  # `fit` warns if more of its samples than this have no code
@@ -49,7 +46,7 @@ class SupervisedLCC(Transformer, Storable):
         lambda_r: float = 0.1,
         constant: float = 1.0,
         loss: str | Loss = "squared",
-        head: str = "ridge",
+        head: str | None = None,
         verbose: bool | str = "auto",
     ) -> None:
         self.n_atoms = n_atoms
@@ -73,23 +70,16 @@ class SupervisedLCC(Transformer, Storable):
 
         method     "stability"     X and y may be the training data, and the model stays as it is.
                    "same-sample"   likewise, but the atoms and a new head are rounded, which gives a smaller bound.
-                   "split-sample"  X and y are new. The head is fitted again on them, and rounded.
+                   "split-sample"  X and y are new. The head is fitted again on them, and its change is rounded.
                    "rademacher"    likewise, but the head is not rounded. For a regressor with one target.
                    "hold-out"      X and y are new, and the model stays as it is. The bound is closest to the loss on X.
         max_error  a regressor's loss is min(error², max_error²), where error² is a mean over the targets. The default
                    is the range of the training targets.
 
-        That samples are new is for you to ensure: a partial overlap with the training data is not detected.
+        Where X must be new, it is refused if it shares more rows with the training data than chance explains.
         """
         model = self._as_fitted()
-        h = Predictor(model.mean_, model.scale_, model.constant, model.B_, model.lambda_c, model.w_, model.b_)
-        seen = getattr(model, "_seen_", model.mean_[None])
-
-        def adopted(h: Predictor, seen: Matrix) -> Any:
-            model.mean_, model.B_, model.w_, model.b_, model._seen_ = h.mean, h.B, h.w, h.b, seen
-            return model
-
-        return certify(h, model._sample(self._samples(X), y, max_error), method, delta, seen, adopted)
+        return certify(model, model._sample(self._samples(X), y, max_error), method, delta)
 
     def _sample(self, X: Matrix, y: Any, max_error: float | None) -> Sample:
         raise NotImplementedError
@@ -97,70 +87,87 @@ class SupervisedLCC(Transformer, Storable):
     def _width(self) -> int:
         return int(self.n_atoms_)
 
+    def _steps(self) -> lcc.Steps:
+        return resolve(self.backend, FAST)
+
+    def _blocks(self, X: Matrix) -> Iterator[tuple[Matrix, Matrix]]:
+        """φ(x) and wᵀφ(x) + b, for a few rows of X at a time."""
+        steps, model = self._steps(), lcc.Model(self.B_, self.w_, self.b_, self.lambda_c)
+        for rows in np.split(X, range(BLOCK, len(X), BLOCK)):
+            yield outputs(steps, model, lift(rows, self.mean_, self.scale_, self.constant))
+
     def _feature_blocks(self, X: Matrix) -> Iterator[Matrix]:
-        for block in np.split(X, range(BLOCK, len(X), BLOCK)):
-            lifted = lift(block, self.mean_, self.scale_, self.constant)
-            yield resolve(self.backend, STEPS).lcc_code(X=lifted, B=self.B_, lambda_c=self.lambda_c)
+        return (Phi for Phi, _ in self._blocks(X))
 
     def _outputs(self, X: Matrix) -> Matrix:
         """wᵀφ(x) + b for each row of X: (q, n)."""
         blocks, zero = [], 0
-        for Phi in self._feature_blocks(X):
-            blocks.append(self.w_.T @ Phi + self.b_[:, None])
+        for Phi, F in self._blocks(X):
+            blocks.append(F)
             zero += int(np.sum(~Phi.any(axis=0)))
         if zero:
             warn(f"{zero} of {len(X)} samples have an all-zero code, and get the intercept as their prediction: "
                  f"at lambda_c = {self.lambda_c:g} no atom is near enough to them")
         return np.hstack(blocks)
 
-    def _target_units(self, Y: Matrix) -> tuple[Vector, float]:
-        """The targets' mean and scale, with which lambda_w = 1 weighs labels and data equally."""
-        return mean_and_scale(Y.T)
+    def _target_units(self, Y: Matrix, squared: bool) -> tuple[Vector, Vector | float]:
+        """The targets' means and scales, with which lambda_w = 1 weighs labels and data equally."""
+        raise NotImplementedError
 
-    def _fitted_head(self, Phi: Matrix, Y: Matrix) -> tuple[Matrix, Vector]:
-        """w and b, in the units of Y."""
-        step = resolve(self.backend, STEPS).ridge
-        if self.head == "loss":
-            step = partial(loss_head, loss=checked_loss(self.loss, self.LOSSES), ridge=step)
-        mean, scale = self._target_units(Y)
-        w, b = step(S=Phi, Y=(Y - mean[:, None]) / scale, lambda_r=self.lambda_r)
-        return scale * w, scale * b + mean
+    def _task(self, steps: lcc.Steps, Y: Matrix) -> tuple[Matrix, Loss, Head]:
+        """The targets as the loss sees them, that loss, and what fits a head on codes, in the units of Y."""
+        loss = self.LOSSES[self.loss] if isinstance(self.loss, str) else self.loss
+        mean, scale = self._target_units(Y, squared=loss == SQUARED)
+        targets = ((Y.T - mean) / scale).T
+        loss = checked_loss(loss, targets)
+
+        def head(Phi: Matrix) -> tuple[Matrix, Vector]:
+            w, b = fit_head(steps, Phi, targets, self.lambda_r, loss, self.head)
+            return scale * w, scale * b + mean
+
+        return targets, loss, head
 
     def _train(self, X: Matrix, Y: Matrix, callback: Callback | None, least_atoms: int = 1) -> None:
+        self._check_arguments()
+        steps, progress, rng = self._steps(), Progress(self, callback), as_generator(self.random_state)
+        m = min(len(X), int(self.n_atoms or max(least_atoms, min(256, round(2 * len(X) ** 0.5)))))
+        if m < least_atoms and least_atoms > 2:
+            warn(f"n_atoms = {m} is fewer than the {least_atoms} classes, so some may never be predicted")
+        refuse_hopeless(steps, *X.shape, m, len(Y), progress.max_iter)
+        self.mean_, self.scale_ = mean_and_scale(ordinary_rows(X, getattr(self, "feature_names_in_", None)))
+        self._digests_ = [row_digests(X, Y, self.scale_)]
+        lifted = lift(X, self.mean_, self.scale_, self.constant)
+        targets, loss, head = self._task(steps, Y)
+
+        B = steps.lcc_atoms(X=lifted, m=m, rng=rng)
+        for state in train(steps, lifted, targets, B, self.lambda_w, self.lambda_c, self.nu, loss):
+            self.B_, self.n_atoms_ = state.B, state.B.shape[1]
+            if callback is not None:  # it is promised a model that can predict
+                self.w_, self.b_ = head(steps.lcc_code(X=lifted, B=self.B_, lambda_c=self.lambda_c))
+            terms = objective_terms(lifted, targets, *state, self.lambda_w, self.lambda_c, self.nu, loss)
+            if progress.done({**terms, "unused_atoms": int(np.sum(~state.S.any(axis=1)))}):
+                break
+        objective = self.history_["objective"]
+        our_steps = not any(isinstance(step, Adapted) for step in vars(steps).values())
+        if our_steps and isinstance(self.loss, Loss) and not np.all(np.diff(objective) <= 1e-6 * abs(objective[0])):
+            raise ValueError("the objective rose, so the parabola of loss is not above it: raise its curvature")
+        Phi = steps.lcc_code(X=lifted, B=self.B_, lambda_c=self.lambda_c)
+        self.w_, self.b_ = head(Phi)
+
+        if (zero := int(np.sum(~Phi.any(axis=0)))) > ZERO_SHARE * len(X):
+            warn(f"{zero} of {len(X)} training samples have an all-zero code: lower lambda_c = {self.lambda_c:g}")
+        if self.n_atoms_ < (self.n_atoms or 0):
+            warn(f"n_atoms = {self.n_atoms}, but X has only {self.n_atoms_} distinct rows: using that many atoms")
+
+    def _check_arguments(self) -> None:
         for name in ("lambda_c", "lambda_w", "nu", "lambda_r", "constant"):
             if check_real(name, getattr(self, name)) > 1e30:
                 raise ValueError(f"{name} = {getattr(self, name):g} is too large for data scaled to length 1")
-        check_choice("head", self.head, ["ridge", "loss"])
-        steps, loss = resolve(self.backend, STEPS), checked_loss(self.loss, self.LOSSES)
-        progress, rng = Progress(self, callback), as_generator(self.random_state)
-        m = atom_count(self.n_atoms, X.shape, least_atoms, self.backend, progress.max_iter)
-        self.mean_, self.scale_ = mean_and_scale(ordinary_rows(X, getattr(self, "feature_names_in_", None)))
-        self._seen_ = mean_and_scale(X)[0][None]
-        lifted = lift(X, self.mean_, self.scale_, self.constant)
-        mean, scale = self._target_units(Y)
-        targets = (Y - mean[:, None]) / scale
-
-        def adopt(state: State) -> bool:
-            self.B_, self.n_atoms_ = state.B, state.B.shape[1]
-            if callback is not None:  # it is promised a model that can predict
-                self.w_, self.b_ = self._fitted_head(np.hstack(list(self._feature_blocks(X))), Y)
-            terms = objective_terms(lifted, targets, *state, self.lambda_w, self.lambda_c, self.nu, loss)
-            return progress.done({**terms, "unused_atoms": int(np.sum(~state.S.any(axis=1)))})
-
-        def head(S: Matrix, **_: Any) -> tuple[Matrix, Vector]:
-            if (zero := int(np.sum(~S.any(axis=0)))) > ZERO_SHARE * len(X):
-                warn(f"{zero} of {len(X)} training samples have an all-zero code: lower lambda_c = {self.lambda_c:g}")
-            return self._fitted_head(S, Y)
-
-        self.B_, self.w_, self.b_, _ = lcc.fit(
-            lifted, targets, m, self.lambda_w, self.lambda_c, self.max_iter,
-            nu=self.nu, loss=loss, seed=rng, steps=lcc.Steps.of(steps)._replace(ridge=head), callback=adopt,
-        )
-        if self.n_atoms_ < (self.n_atoms or 0):
-            warn(f"n_atoms = {self.n_atoms}, but X has only {self.n_atoms_} distinct rows: using that many atoms")
-        objective = self.history_["objective"]
-        if isinstance(self.loss, Loss) and not np.all(np.diff(objective) <= 1e-6 * abs(objective[0])):
-            warn("the objective rose, so the parabolas of this Loss do not lie above it: raise its curvature")
+        if self.n_atoms is not None:
+            check_integer("n_atoms", self.n_atoms)
+        if not isinstance(self.loss, Loss):
+            check_choice("loss, if it is no sparseref.lcc.Loss,", self.loss, list(self.LOSSES))
+        checked_head(self.head)
 
     def _fields(self) -> Fields:
         return {"mean_": "f", "scale_": "", "n_atoms_": "", "B_": "f+1 m", "w_": "m q", "b_": "q"}
@@ -168,6 +175,22 @@ class SupervisedLCC(Transformer, Storable):
     def _sizes(self) -> dict[str, int]:
         check_real("scale_", self.scale_, positive=True)
         return {"f+1": self.n_features_in_ + 1, "m": self.n_atoms_}
+
+
+def refuse_hopeless(steps: lcc.Steps, n: int, d: int, m: int, q: int, iterations: int) -> None:
+    """Raise at once if a fit cannot fit in memory, or would spend hours in those of its steps that are literal."""
+    literal = {name for name, step in steps.literal.items() if function_of(getattr(steps, name)) is step}
+    inverses = 3 * min(2**25, min(n, 512) * (1 + min(d + q + 1, m)) ** 2)  # of the supports of a block of samples
+    floats = 5 * (n + m + 2) * d + 8 * n * (m + q) + 8 * m * m + inverses + WORKSPACE  # measured, and rounded up
+    require_memory(floats, f"A fit of {m:,} atoms to {n:,} samples of {d:,} features", "lower n_atoms, or subsample")
+    # A pass of the literal lasso takes about 0.2 ms and 5 ns for each entry of B, and each atom used takes one.
+    codings = min(iterations, 10**9) * ("lcc_supervised_code" in literal) + ("lcc_code" in literal)
+    hours = codings * n * min(d + 2, m + 1, 15) * (2e-4 + 5e-9 * d * m) / 3600
+    if hours > 1:
+        raise ValueError(f"the literal coding steps would take about {hours:.0f} h for {n} samples and {m} atoms: "
+                         "use backend='fast', which computes the same steps, or fewer samples")
+    if "lcc_supervised_code" in literal:
+        require_memory(floats + (d + q + 1) ** 2, "The matrix D of the literal coding step", "use backend='fast'")
 
 
 class SupervisedLCCRegressor(Regressor, SupervisedLCC):
@@ -181,8 +204,8 @@ class SupervisedLCCRegressor(Regressor, SupervisedLCC):
     nu              ν, which keeps w bounded in training; the abstract has 0
     lambda_r        λr, the penalty of the head
     constant        a coordinate added to each centred and scaled sample, so that those near the mean get a code
-    loss            "squared", "absolute", or a `sparseref.lcc.Loss`; it sees targets that are centred and scaled
-    head            "ridge", or "loss", which minimises `loss` on the codes
+    loss            "squared", "absolute", or a `sparseref.lcc.Loss`; it sees each target centred and scaled
+    head            None or "loss" minimises `loss` on the codes; "ridge" is ridge regression whatever the loss
     verbose         True, False, or "auto", which shows progress once a fit has taken ten seconds
 
     `fit` sets `mean_`, `scale_`, the atoms `B_` (d + 1, m) of the samples [(x − mean_) / scale_, constant], the head
@@ -196,21 +219,20 @@ class SupervisedLCCRegressor(Regressor, SupervisedLCC):
         F = self._as_fitted()._outputs(self._samples(X))
         return F[0] if self._y_ndim_ == 1 else F.T
 
-    def _targets(self, y: Any, n: int) -> Matrix:
-        as_targets(y, n)
-        Y = as_floats("y", y).reshape(n, -1).T
-        if len(Y) == 0:
-            raise ValueError("y has no columns")
-        return Y
+    def _target_units(self, Y: Matrix, squared: bool) -> tuple[Vector, Vector]:
+        """Each target has its own, and an equal share of the weight. Outliers count only for the squared loss."""
+        units = [mean_and_scale(y if squared else y[~outliers(y)[0]]) for y in Y[:, :, None]]
+        varying = max(1, np.count_nonzero(np.ptp(Y, axis=1)))
+        return np.concatenate([mean for mean, _ in units]), np.sqrt(varying) * np.array([scale for _, scale in units])
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
-        Y = self._targets(y, len(X))
+        Y = as_quantities(y, len(X))
         self._y_ndim_, self._y_range_ = np.asarray(y).ndim, float(np.ptp(Y, axis=1).max())
         self._train(X, Y, callback)
 
     def _sample(self, X: Matrix, y: Any, max_error: float | None) -> Sample:
         cap = check_real("max_error", (self._y_range_ or 1) if max_error is None else max_error, positive=True)
-        return Regressed(X, self._targets(y, len(X)), resolve(self.backend, STEPS).lcc_code, self._fitted_head, cap)
+        return Regressed(self, X, as_quantities(y, len(X)), cap)
 
     def _fields(self) -> Fields:
         return super()._fields() | {"_y_ndim_": "", "_y_range_": ""}
@@ -231,7 +253,8 @@ class SupervisedLCCClassifier(Classifier, SupervisedLCC):
         F = self._outputs(X)
         scores = np.vstack([-F / 2, F / 2]) if len(F) == 1 else F
         best = scores.max(axis=0)
-        return np.where(scores >= best - TIE, best, scores).T
+        tied = scores >= best - TIE
+        return self._untied(X, np.where(tied, best, scores).T, tied.T)
 
     def _targets(self, labels: Any) -> Matrix:
         C, n = len(self.classes_), len(labels)
@@ -240,25 +263,24 @@ class SupervisedLCCClassifier(Classifier, SupervisedLCC):
         Y = np.where(self.classes_[:, None] == labels, 1.0, -1.0)
         return Y[1:] if C == 2 else Y
 
-    def _target_units(self, Y: Matrix) -> tuple[Vector, float]:
-        if checked_loss(self.loss, self.LOSSES) == SQUARED:
-            return super()._target_units(Y)
-        return np.zeros(len(Y)), 1.0  # a margin needs its ±1
+    def _target_units(self, Y: Matrix, squared: bool) -> tuple[Vector, float]:
+        return mean_and_scale(Y.T) if squared else (np.zeros(len(Y)), 1.0)  # a margin needs its ±1
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
         self.classes_, labels = encode_labels(y, len(X))
-        self._train(X, self._targets(self.classes_[labels]), callback, least_atoms=len(self.classes_))
+        Y = self._targets(self.classes_[labels])
+        self._keep_centres(X, labels)
+        self._train(X, Y, callback, least_atoms=len(self.classes_))
 
     def _sample(self, X: Matrix, y: Any, max_error: float | None) -> Sample:
         if max_error is not None:
             raise ValueError("max_error is for a regressor: a classifier's loss is its error rate")
         labels = as_labels(y, len(X), self.classes_)
-        code = resolve(self.backend, STEPS).lcc_code
-        return Classified(X, self._targets(labels), code, self._fitted_head, labels, self.classes_, TIE)
+        return Classified(self, X, self._targets(labels), labels, TIE)
 
     def _fields(self) -> Fields:
         return super()._fields() | {"classes_": "C"}
 
     def _sizes(self) -> dict[str, int]:
         C = len(self.classes_)
-        return super()._sizes() | {"q": 1 if C == 2 else C}
+        return super()._sizes() | {"q": 1 if C == 2 else C, "L": C}

@@ -2,21 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import chdtr
 
+from sparseref import fast, steps
 from sparseref.arrays import Matrix, Vector
-from sparseref.estimators.arguments import check_choice, check_real
-from sparseref.estimators.lcc_start import lift, mean_and_scale
+from sparseref.checks import check_choice, check_real, warn
+from sparseref.estimators.rows import digests, lift, mean_and_scale
 from sparseref.lcc import certificate
+from sparseref.lcc.bound import kl
 from sparseref.lcc.certificate import Predictor
 from sparseref.lcc.description import FLOAT, text_bits
 
 Head = Callable[[Matrix, Matrix], tuple[Matrix, Vector]]
 
+CHANCE = 1e-6  # samples are refused as not new if honest ones would recur so much with less than this probability
+GRID = 2**-14  # of the data's scale: fine enough to tell rows apart, and coarse enough to know a copy in float32
 NEW = "the model was chosen, tuned and fitted without these samples"
 METHODS: dict[str, tuple[Callable[..., certificate.Result], tuple[str, ...]]] = {  # each with its own assumptions
     "same-sample": (certificate.same_sample, ()),
@@ -40,7 +45,7 @@ class Certificate:
     bits: int | None  # all that `model` took from these samples; None for a Rademacher bound
     delta: float
     assumptions: tuple[str, ...]
-    worst: float | None = None  # for "stability": the mean over the samples of the worst loss in the model's cell
+    worst: float | None = None  # what the theorem was given, if not `empirical`; for "stability", the cell's mean loss
 
     def __str__(self) -> str:
         bound = float(Context(4, ROUND_CEILING).create_decimal(self.bound))  # rounded down, it would be unproved
@@ -53,23 +58,27 @@ class Certificate:
 
 
 class Sample:
-    """A `certificate.Sample` of the rows X and the targets Y (q, n), with the estimator's steps for φ and the head."""
+    """A `certificate.Sample` of the rows X and the targets Y (q, n), with the model's steps for φ and the head."""
 
     cap, cap_bits, class_bits, loss = 1.0, 0, 0, "an error rate"
 
-    def __init__(self, X: Matrix, Y: Matrix, code: Callable[..., Matrix], head: Head) -> None:
-        self.X, self.Y, self.n, self.code, self.fitted_head = X, Y, len(X), code, head
+    def __init__(self, model: Any, X: Matrix, Y: Matrix) -> None:
+        if len(Y) != len(model.b_):
+            raise ValueError(f"y has {len(Y)} targets, but the model predicts {len(model.b_)}")
+        self.X, self.Y, self.n, self.steps = X, Y, len(X), model._steps()
+        self.head: Any = model._task(self.steps, Y)[2]
+        self.known = np.zeros(self.n, dtype=bool)  # samples that the model may have seen, which count as a full loss
 
     def lifted(self, h: Predictor) -> Matrix:
         return lift(self.X, h.mean, h.scale, h.constant)
 
     def codes(self, h: Predictor) -> Matrix:
-        return self.code(X=self.lifted(h), B=h.B, lambda_c=h.lambda_c)
-
-    def head(self, Phi: Matrix) -> tuple[Matrix, Vector]:
-        return self.fitted_head(Phi, self.Y)
+        return np.asarray(self.steps.lcc_code(X=self.lifted(h), B=h.B, lambda_c=h.lambda_c))
 
     def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:
+        return float(np.maximum(self.losses(F, radius), self.known).mean())
+
+    def losses(self, F: Matrix, radius: Matrix | float = 0) -> Vector:
         raise NotImplementedError
 
     def constant_risk(self) -> float:
@@ -79,78 +88,142 @@ class Sample:
 class Regressed(Sample):
     """The loss is min(1, squared error / cap²)."""
 
-    def __init__(self, X: Matrix, Y: Matrix, code: Callable[..., Matrix], head: Head, cap: float) -> None:
-        super().__init__(X, Y, code, head)
+    def __init__(self, model: Any, X: Matrix, Y: Matrix, cap: float) -> None:
+        super().__init__(model, X, Y)
         error = "squared error" if len(Y) == 1 else "squared error averaged over the targets"
-        self.cap, self.cap_bits, self.loss = cap, FLOAT, f"a mean of min({error}, {cap:.4g}^2)"
+        shown = float(Context(4, ROUND_FLOOR).create_decimal(str(cap)))  # the bound holds for a lower cap, not a higher
+        self.cap, self.cap_bits, self.loss = cap, FLOAT, f"a mean of min({error}, {shown:g}^2)"
 
-    def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:
+    def losses(self, F: Matrix, radius: Matrix | float = 0) -> Vector:
         worst = (np.abs(F - self.Y) + radius) / self.cap
-        return float(np.minimum(1, np.mean(worst**2, axis=0)).mean())
+        return np.asarray(np.minimum(1, np.mean(worst**2, axis=0)))
 
     def constant_risk(self) -> float:
         constants = [self.Y.mean(axis=1), *np.percentile(self.Y, range(101), axis=1)]  # under a cap, any may be best
-        return min(self.risk(constant[:, None]) for constant in constants)
+        return min(float(self.losses(constant[:, None]).mean()) for constant in constants)
 
 
 class Classified(Sample):
     """The loss is 1 unless the right class leads by more than `tie`, so that no tie rule can make it larger."""
 
-    def __init__(
-        self,
-        X: Matrix,
-        Y: Matrix,
-        code: Callable[..., Matrix],
-        head: Head,
-        labels: Any,
-        classes: NDArray[Any],
-        tie: float,
-    ) -> None:
-        super().__init__(X, Y, code, head)
-        self.labels, self.own, self.tie = labels, classes[:, None] == labels, tie
-        self.class_bits = text_bits([repr(label) for label in classes.tolist()])
+    def __init__(self, model: Any, X: Matrix, Y: Matrix, labels: Any, tie: float) -> None:
+        super().__init__(model, X, Y)
+        self.labels, self.own, self.tie = labels, model.classes_[:, None] == labels, tie
+        self.class_bits = text_bits([repr(label) for label in model.classes_.tolist()])
 
-    def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:
+    def losses(self, F: Matrix, radius: Matrix | float = 0) -> Vector:
         if len(F) == 1:  # two classes share one output
             F, radius = np.vstack([-F / 2, F / 2]), radius / 2
         right_class = np.where(self.own, F - radius, -np.inf).max(axis=0)
         other_classes = np.where(self.own, -np.inf, F + radius).max(axis=0)
-        return float(1 - np.mean(right_class > other_classes + self.tie))
+        return np.where(right_class > other_classes + self.tie, 0.0, 1.0)
 
     def constant_risk(self) -> float:
         return float(1 - np.unique(self.labels, return_counts=True)[1].max() / self.n)
 
 
-def certify(
-    h: Predictor, sample: Sample, method: str, delta: float, seen: Matrix, adopted: Callable[[Predictor, Matrix], Any]
-) -> Certificate:
-    """`seen` holds the mean row of each data set that shaped h. `adopted` makes an estimator of the two."""
+def certify(model: Any, sample: Sample, method: str, delta: float) -> Certificate:
+    """`model` is a copy of the estimator, and becomes the certified one."""
     apply, assumed = METHODS[check_choice("method", method, list(METHODS))]
     if check_real("delta", delta, positive=True) >= 1:
         raise ValueError(f"delta is the probability that the bound fails, and must be below 1, but is {delta!r}")
-    if len(sample.Y) != len(h.b):
-        raise ValueError(f"y has {len(sample.Y)} targets, but the model predicts {len(h.b)}")
     if method == "rademacher" and (isinstance(sample, Classified) or len(sample.Y) > 1):
         raise ValueError("method='rademacher' is for a regressor with one target: use method='split-sample'")
-    mean, scale = mean_and_scale(sample.X)
-    rounding = 1e-7 * max(scale, h.scale) + 8 * np.spacing(np.abs(mean))  # of a copy in float32, and of a sum
-    if NEW in assumed and np.all(np.abs(seen - mean) <= rounding, axis=1).any():
-        raise ValueError(f"X has the mean of data that shaped this model, so it seems to be that data, but {method=} "
-                         "needs samples that the model has not seen: pass new ones, or use method='same-sample'")
+    if not hasattr(model, "_digests_"):  # a file of format 1 knows only the mean of each data set that shaped it
+        model._digests_, model._seen_ = [], getattr(model, "_seen_", model.mean_[None])
+    h = Predictor(model.mean_, model.scale_, model.constant, model.B_, model.lambda_c, model.w_, model.b_)
+    rows = row_digests(sample.X, sample.Y, h.scale)
+    if NEW in assumed:
+        sample.known = require_new(model, sample.X, rows, method)
+    backend = vouch_for_codes(sample, h, method)
 
     result, unit = apply(h, sample, delta), sample.cap**2
     empirical, worst = result.risk, None
-    if method == "stability":
-        empirical, worst = sample.risk(h.outputs(sample.codes(h))), unit * result.risk
+    if method == "stability" or sample.known.any():
+        empirical, worst = float(sample.losses(result.h.outputs(sample.codes(result.h))).mean()), unit * result.risk
     if result.h is not h:
-        seen = np.vstack([seen, mean])
+        model.mean_, model.B_, model.w_, model.b_ = result.h.mean, result.h.B, result.h.w, result.h.b
+        model._digests_ = [*model._digests_, rows]
+    if sample.known.any():
+        assumed += (f"the {sample.known.sum()} of them that equal training rows may not be new: each is a full loss",)
     assumptions = (
         "these samples and future ones are drawn independently from one distribution",
         "no preprocessing, such as standardising the columns, was fitted to these samples",
         *assumed,
+        backend,
         "method, delta and the sample's size were fixed in advance; the best of k methods needs delta / k",
     )
     return Certificate(
-        unit * result.bound, adopted(result.h, seen), sample.loss, unit * empirical, unit * sample.constant_risk(),
+        unit * result.bound, model, sample.loss, unit * empirical, unit * sample.constant_risk(),
         sample.n, result.bits, delta, assumptions, worst,
     )
+
+
+def vouch_for_codes(sample: Sample, h: Predictor, method: str) -> str:
+    """What is assumed of the backend, after a user's has been tried. Theorem 3 is about φ, the others about any map."""
+    code, X = sample.steps.lcc_code, sample.lifted(h)
+    if code in (fast.lcc_code, steps.lcc_code):
+        return "the backend computes the codes φ(x) exactly, as ours do but for rounding"
+    Phi = sample.codes(h)
+    if method == "stability":
+        if not np.allclose(Phi, fast.lcc_code(X, h.B, h.lambda_c), rtol=1e-6, atol=1e-6):
+            raise ValueError("method='stability' is proved for the feature map φ, and the backend's lcc_code gives "
+                             "other codes: use set_params(backend='fast'), or another method")
+        return "the backend's lcc_code, which gives φ(x) on these samples, does so on all"
+    half = np.argsort(X[0])[: 1 + sample.n // 2]  # not a typical half, so that any statistic of the batch moves
+    if not np.allclose(Phi[:, half], code(X=X[:, half], B=h.B, lambda_c=h.lambda_c), rtol=1e-3, atol=1e-3):
+        raise ValueError("a certificate needs one fixed feature map, but the backend's lcc_code gives a sample another "
+                         "code in another call: use set_params(backend='fast')")
+    return "the backend's lcc_code is one function of x and the atoms, chosen without these samples"
+
+
+def row_digests(X: Matrix, Y: Matrix, scale: float) -> NDArray[np.uint64]:
+    """(2, n): what a model remembers of its samples. One digest is of x, rounded, and one of x and y exactly."""
+    on_grid = lift(X, 0, scale * GRID, 0).T
+    return np.array([digests(np.rint(on_grid, out=on_grid)), digests(X) ^ digests(Y.T) >> np.uint64(1)])
+
+
+def require_new(model: Any, X: Matrix, rows: NDArray[np.uint64], method: str) -> NDArray[np.bool_]:
+    """Refuse samples that overlap a data set which shaped the model. Return those that may, but are too few to tell."""
+    advice = f"{method=} needs samples that the model has not seen: pass new ones, or use method='same-sample'"
+    known = np.zeros(len(X), dtype=bool)
+    for old in model._digests_:
+        shared, exact = np.isin(rows[0], old[0]), np.isin(rows[1], old[1])
+        if min(*map(chance_of_sharing, old, rows), chance_of_equalling(old[1], rows[1])) < CHANCE:
+            raise ValueError(f"X seems to be that data which shaped this model, in whole or in part: {shared.sum()} of "
+                             f"its {len(X)} rows are in it, more than chance explains. But {advice}")
+        if exact.mean() > 5 * (1 - len(np.unique(old[1])) / len(old[1])):  # by nature it is about twice that share
+            known |= exact
+    if hasattr(model, "_seen_"):
+        if any(is_too_near(X, mean, model.scale_) for mean in model._seen_):
+            raise ValueError(f"X has nearly the mean of data that shaped this model, so it seems to be that data. "
+                             f"But {advice}. A model that is fitted again can tell exactly")
+        warn("this model was saved without digests of its rows, so only a large overlap with X shows: fit it again")
+    return known
+
+
+def chance_of_sharing(old: NDArray[np.uint64], new: NDArray[np.uint64]) -> float:
+    """About the most probability with which two independent samples share as many of the rows that recur at all.
+
+    Each copy of a row falls into either sample by chance, so a row with g copies is in both with 1 − pᵍ − (1 − p)ᵍ.
+    """
+    _, row, copies = np.unique(np.append(old, new), return_inverse=True, return_counts=True)
+    in_old = np.bincount(row[: len(old)], minlength=len(copies))
+    g, p = copies[copies > 1], len(old) / (len(old) + len(new))
+    shared, expected = np.sum((0 < in_old) & (in_old < copies)), np.sum(1 - p**g - (1 - p) ** g)
+    return float(np.exp(-len(g) * kl(shared / len(g), expected / len(g)))) if shared > expected else 1.0  # Hoeffding
+
+
+def chance_of_equalling(old: NDArray[np.uint64], new: NDArray[np.uint64]) -> float:
+    """The like for holding the same rows, as often each, which even two tables of categories rarely do."""
+    _, copies = np.unique(old, return_counts=True)
+    return float(np.prod(1 / np.sqrt(np.pi * copies))) if np.array_equal(np.sort(old), np.sort(new)) else 1.0
+
+
+def is_too_near(X: Matrix, mean: Vector, scale: float) -> bool:
+    """Whether the mean of X equals this one, or is nearer than that of new samples would be, by Hotelling's test."""
+    own, own_scale = mean_and_scale(X)
+    rounding = 1e-7 * max(scale, own_scale) + 8 * np.spacing(np.abs(own))  # of a copy in float32, and of a sum
+    weights, _, rank, _ = np.linalg.lstsq((X - own).T, mean - own, rcond=1e-6)
+    by_chance = chdtr(rank, len(X) ** 2 * weights @ weights) if 0 < rank < len(X) / 2 else 1
+    return bool(np.all(np.abs(mean - own) <= rounding) or by_chance < CHANCE)

@@ -1,30 +1,39 @@
 """The Max Residual Classifier as an estimator."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from sparseref import mrc
-from sparseref.arrays import Labels, Matrix
+from sparseref import fast, mrc
+from sparseref.arrays import Labels, Matrix, dense
+from sparseref.backend import Adapted, Step, given, no_steps, resolve
+from sparseref.checks import as_generator, check_choice, check_integer, check_real, warn
 from sparseref.estimators import mrc_sizes as sizes
-from sparseref.estimators import mrc_steps
-from sparseref.estimators.arguments import as_generator, check_choice, check_integer, check_real
-from sparseref.estimators.base import Classifier, Transformer
-from sparseref.estimators.doubts import ordinary_rows, warn, warn_of_tied_residuals
-from sparseref.estimators.mrc_kernel import Kernel
-from sparseref.estimators.progress import Callback, Progress
+from sparseref.estimators.base import Callback, Classifier, Progress, Transformer
+from sparseref.estimators.mrc_kernel import SINGLE_PRECISION, Kernel
+from sparseref.estimators.rows import ordinary_rows
 from sparseref.estimators.storage import Fields, Storable
 from sparseref.estimators.validation import encode_labels
 from sparseref.fast.mrc import objective_terms
+from sparseref.mrc import variants
+from sparseref.mrc.arguments import atom_counts
 from sparseref.mrc.atoms import unused
-from sparseref.mrc.train import State
+from sparseref.mrc.backend import with_alpha
+from sparseref.mrc.train import State, class_residuals, train
 from sparseref.mrc.transform import transformation
+from sparseref.solvers.fista import fista
 from sparseref.solvers.omp import lengths
 
+FAST = mrc.Steps.of(fast)
 BLOCK_FLOATS = 2**23  # the most kernel values, or codes, that a prediction holds at once
 TIE = 1e-12           # squared residuals within this fraction of ‖z‖² differ by rounding alone
 FAR = 1e-12           # an RBF kernel value that is lost in the rounding of the training kernel's diagonal
+UNEXPLAINED = 1e-6    # a class that explains less than this share of κ(x, x) has no claim on x
+UNDERFLOW = 1e-290    # a smaller square has lost its digits
+VANISHING = 1e-2      # a squared residual below this share of ‖z‖² leaves little to tell classes by
 CHECKED = 200         # about so many training samples are classified after a fit, to see whether residuals tie
 
 
@@ -38,6 +47,7 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
     degree, gamma, coef0    as in (gamma x·y + coef0)^degree and exp(−gamma ‖x − y‖²)
     max_iter, tol   stop after max_iter iterations, or when the objective changes by less than the fraction tol
     backend         "fast", "literal", or an object with some of the steps
+    alpha           α of (19) to (28), the price of another class's atoms. None is C / (C − 1), and 0 is plain OMP.
     init            "samples" draws each atom from its class; "random" is Figure 1 as printed
     transform_step  "constrained" keeps WWᵀ = I; "printed" is Figure 1 as printed; "fixed" keeps the starting A
     l1_penalty      a number selects ℓ1 codes by FISTA, with that weight on ‖x‖₁, in place of the limit T0
@@ -62,6 +72,7 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         backend: Any = "fast",
         random_state: Any = 0,
         *,
+        alpha: float | None = None,
         init: str = "samples",
         transform_step: str = "constrained",
         l1_penalty: float | None = None,
@@ -79,6 +90,7 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         self.tol = tol
         self.backend = backend
         self.random_state = random_state
+        self.alpha = alpha
         self.init = init
         self.transform_step = transform_step
         self.l1_penalty = l1_penalty
@@ -86,66 +98,113 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         self.verbose = verbose
 
     def residuals(self, X: Any) -> Matrix:
-        """(n, C): the squared residual of each row of X on each class's dictionary. The smallest wins."""
-        return -self._checked_scores(X)
+        """(n, C): the squared residual of each row of X on each class's dictionary.
+
+        The smallest wins. Where they tie, or no class explains the row, the nearest training sample decides.
+        """
+        return np.hstack([R for _, _, R in self._as_fitted()._residual_blocks(self._samples(X))]).T
 
     def _scores(self, X: Matrix) -> Matrix:
-        return -np.hstack([self._residuals(Z) for Z in self._feature_blocks(X)]).T
+        blocks = []
+        for rows, Z, R in self._residual_blocks(X):
+            energy, best = np.sum(Z**2, axis=0), R.min(axis=0)
+            diagonal = getattr(self, "_diagonal_", float(self.kernel == "rbf"))
+            tied = (R == best) | (np.abs(energy - best) < max(UNEXPLAINED * diagonal, UNDERFLOW))
+            if hasattr(self, "_training_") and tied.sum(axis=0).max() > 1:
+                self._recall_training()
+            blocks.append(self._untied(rows, -R.T, tied.T))
+        return np.vstack(blocks)
 
-    def _residuals(self, Z: Matrix) -> Matrix:
-        R = self._steps().mrc_residuals(Z=Z, D=self.D_, atom_labels=self.atom_labels_, T0=self.n_nonzero_)
-        best = R.min(axis=0)
-        return np.where(R <= best + TIE * np.sum(Z**2, axis=0), best, R)
+    def _recall_training(self) -> None:
+        """Make the training samples the landmarks. Files of format 1 lack their labels: take the model's own."""
+        self._landmarks_ = self._training_
+        if not hasattr(self, "_landmark_labels_"):
+            self._landmark_labels_ = np.hstack([R.argmin(axis=0) for _, _, R in self._residual_blocks(self._training_)])
+
+    def _distances(self, X: Matrix) -> Matrix:
+        return -X if self.kernel == "precomputed" else super()._distances(X)
+
+    def _residual_blocks(self, X: Matrix) -> Iterator[tuple[Matrix, Matrix, Matrix]]:
+        """A few rows of X at a time, with their latent vectors and their residuals."""
+        steps, model = self._steps(), mrc.Model(self._map(), None, self.D_, None, self.atom_labels_, self.n_nonzero_)
+        for rows, K in self._kernel_blocks(X):
+            Z, R = class_residuals(steps, model, K)
+            yield rows, Z, without_rounding(R, Z)
 
     def _width(self) -> int:
         return self.n_components_
 
     def _feature_blocks(self, X: Matrix) -> Iterator[Matrix]:
+        return (self._map().T @ K for _, K in self._kernel_blocks(X))
+
+    def _map(self) -> Matrix:
+        """A of (31). A linear model has Wᵀ in its place, and the samples themselves in place of kernel values."""
+        return self.W_.T if self.kernel == "linear" else self.A_
+
+    def _kernel_blocks(self, X: Matrix) -> Iterator[tuple[Matrix, Matrix]]:
         size, far = max(1, BLOCK_FLOATS // max(len(self.A_), self.D_.shape[1])), 0
-        for block in np.split(X, range(size, len(X), size)):
-            if self.kernel == "linear":
-                yield self.W_ @ block.T
-                continue
-            K = self._kernel(X).values(block)
+        for rows in np.split(X, range(size, len(X), size)):
+            K = rows.T if self.kernel == "linear" else self._kernel(X).values(rows)
             if self.kernel == "rbf":
                 far += int(np.count_nonzero(K.max(axis=0) < FAR))
-            yield self.A_.T @ K
+            yield rows, K
         if far:
             warn(f"{far} of {len(X)} samples are far from all training data at gamma = {self.gamma_:g}: "
-                 "the kernel says nothing about them")
+                 "the kernel says nothing about them, and they get the class of the nearest training sample")
 
     def _kernel(self, X: Matrix) -> Kernel:
         """X stands in for the training samples where the model keeps none."""
         return Kernel(self.kernel, getattr(self, "_training_", X), self.degree, getattr(self, "gamma_", 0), self.coef0)
 
     def _steps(self) -> mrc.Steps:
-        return mrc_steps.selected(self.backend, self.init, self.transform_step, self.l1_penalty, self.test_codes)
+        """The backend's steps, with the variants that the arguments select."""
+        places = {}  # a place in the loop, and the step that takes it
+        if self.transform_step == "printed":
+            places.update(mrc_init="printed_init", mrc_transform="printed_transform")
+        if self.l1_penalty is not None:
+            places.update(mrc_code="l1_code")
+        if self.test_codes == "collaborative":
+            places.update(mrc_residuals="omp")
+        steps = resolve(self.backend, FAST, variants=places.values())
+        if (own := given(self.backend).keys()) and own <= places.keys():
+            raise no_steps(self.backend, places.values())
+        steps = with_alpha(steps._replace(**{at: getattr(steps, name) for at, name in places.items()}), self.alpha)
+
+        if (lam := self.l1_penalty) is not None:
+            steps = steps._replace(mrc_code=partial(steps.mrc_code, lam=lam),
+                                   mrc_residuals=partial(variants.l1_residuals, lam=lam))
+        if self.test_codes == "collaborative":
+            omp = steps.omp
+            code = partial(fista, lam=lam) if lam else lambda D, Z: dense(omp(D=D, Z=Z, T0=self.n_nonzero_))
+            steps = steps._replace(mrc_residuals=partial(variants.collaborative_residuals, code=code))
+        if self.transform_step == "fixed":
+            steps = steps._replace(mrc_transform=variants.fixed_transform)
+        return steps._replace(mrc_atoms=variants.random_atoms) if self.init == "random" else steps
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
         self.classes_, labels = encode_labels(y, len(X))
         self._check_arguments()
-        progress, rng = Progress(self, callback), as_generator(self.random_state)
-        steps, rows = self._steps(), self._choose_atoms(X, labels)
-        if rows is not None:
-            steps = mrc_steps.drawing_from(rows, steps)
-        d = min(int(self.n_components or sizes.default_components(len(self.classes_))), len(X))
-        sizes.refuse_hopeless(self, len(X), d, mrc_steps.need_dense_kernel(steps))
+        steps, progress, rng = self._steps(), Progress(self, callback), as_generator(self.random_state)
+        C = len(self.classes_)
+        d = int(self.n_components or min(sizes.default_components(C), len(X)))
+        counts = atom_counts(sizes.default_atoms(np.bincount(labels)) if self.n_atoms is None else self.n_atoms, C)
+        T0 = int(self.n_nonzero or sizes.default_nonzero(d))
+        sizes.refuse_hopeless(steps, self.kernel, X.shape, min(d, len(X)), counts, T0, progress.max_iter)
 
-        self._choose_kernel(X)
-        K, cutoff = self._kernel(X).operator()
-        self.n_components_ = sizes.dimension(K, self.n_components, d, cutoff)
-        self.n_nonzero_ = int(self.n_nonzero or sizes.default_nonzero(self.n_components_))
-        mrc.fit(
-            K, labels, self.n_components_, self.n_atoms_, self.n_nonzero_, self.max_iter,
-            seed=rng, steps=steps, callback=lambda state: progress.done(self._adopt(state, X, labels)),
-        )
-        if self.l1_penalty is not None and self.history_["redrawn_atoms"][-1] == len(self.atom_labels_):
-            warn(f"l1_penalty = {self.l1_penalty:g} is so large that every code is zero")
-            return
-        checked = rng.permutation(len(X))[:CHECKED]
-        Z = (K @ self.A_)[checked].T
-        described = f"n_nonzero = {self.n_nonzero_} of {self.n_atoms_.max()} atoms in n_components = {len(Z)}"
-        warn_of_tied_residuals(self._residuals(Z), Z, labels[checked], described)
+        self.n_atoms_ = np.array(counts)
+        if self.n_atoms is None and (rows := sizes.prototypes(X, labels)) is not None:
+            self.n_atoms_ = np.clip(np.bincount(labels[rows], minlength=C), 1, counts)
+            steps = drawing_from(rows, steps)
+        self.atom_labels_ = np.repeat(np.arange(C), self.n_atoms_)
+        self._choose_kernel(X, labels)
+        K, diagonal, d = self._kernel(X).operator(d, asked=self.n_components is not None)
+        self._diagonal_ = float(diagonal[0]) if np.ptp(diagonal) < SINGLE_PRECISION * diagonal[0] else 0.0  # κ(x, x)
+        self.n_components_, self.n_nonzero_ = d, int(self.n_nonzero or sizes.default_nonzero(d))
+
+        for state in islice(train(steps, K, labels, d, self.atom_labels_, self.n_nonzero_, rng), 1, None):
+            if progress.done(self._adopt(state, X, labels)):
+                break
+        self._warn_of_ties(steps, state, labels, checked=rng.permutation(len(X))[:CHECKED])
 
     def _adopt(self, state: State, X: Matrix, labels: Labels) -> dict[str, float]:
         """Take an iteration's state as the model, and return its row of `history_`."""
@@ -155,38 +214,47 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         self.D_ = signs[:, None] * state.D / lengths(state.D)
         if self.kernel == "linear":
             self.W_ = transformation(X.T, self.A_)
-        terms = objective_terms(state.Z, labels, state.D, self.atom_labels_, state.X)
+        terms = objective_terms(state.Z, labels, state.D, self.atom_labels_, state.X, self.alpha)
         return {**terms, "redrawn_atoms": int(unused(state.X).sum())}
 
+    def _warn_of_ties(self, steps: mrc.Steps, state: State, labels: Labels, checked: Labels) -> None:
+        """Small residuals of the training samples do no harm as long as they name the right class."""
+        if self.l1_penalty is not None and unused(state.X).all():
+            warn(f"l1_penalty = {self.l1_penalty:g} is so large that every code is zero")
+            return
+        Z, D = state.Z[:, checked], state.D / lengths(state.D)
+        R = without_rounding(steps.mrc_residuals(Z=Z, D=D, atom_labels=self.atom_labels_, T0=self.n_nonzero_), Z)
+        best, second = np.sort(R, axis=0)[:2]
+        undecided = (best == second) | (second <= VANISHING * np.sum(Z**2, axis=0))
+        if np.mean(best == second) > 0.25 or np.mean(undecided & (R.argmin(axis=0) != labels[checked])) > 0.25:
+            warn(f"the classes' residuals tie or nearly vanish on {undecided.mean():.0%} of the training samples, so "
+                 f"they cannot be told apart. With n_nonzero = {self.n_nonzero_} of {self.n_atoms_.max()} atoms in "
+                 f"n_components = {len(Z)} dimensions, every class explains them: use fewer atoms or nonzeros, a "
+                 "larger l1_penalty if any, or more dimensions, for which the kernel must have the rank")
+
     def _check_arguments(self) -> None:
-        for name in ("n_components", "n_nonzero"):
-            if getattr(self, name) is not None:
-                check_integer(name, getattr(self, name))
+        for name, most in [("n_components", 10**9), ("n_nonzero", 10**9), ("degree", 1000)]:
+            value = getattr(self, name)
+            if (value is not None or name == "degree") and check_integer(name, value) > most:
+                raise ValueError(f"{name} must be at most {most:,}")
         for name in ("gamma", "l1_penalty"):
             if getattr(self, name) is not None:
                 check_real(name, getattr(self, name), positive=True)
         if not callable(self.kernel):
             check_choice("kernel", self.kernel, ["rbf", "linear", "poly", "precomputed"])
-        check_integer("degree", self.degree)
         check_real("coef0", self.coef0)
         check_choice("init", self.init, ["samples", "random"])
         check_choice("transform_step", self.transform_step, ["constrained", "printed", "fixed"])
         check_choice("test_codes", self.test_codes, ["separate", "collaborative"])
 
-    def _choose_atoms(self, X: Matrix, labels: Labels) -> Labels | None:
-        """Set K_c. By default, a row that several classes share gives an atom only to the commonest: return those."""
-        self.n_atoms_ = sizes.atom_counts(self.n_atoms, np.bincount(labels))
-        rows = sizes.prototypes(X, labels) if self.n_atoms is None else None
-        if rows is not None:
-            self.n_atoms_ = np.clip(np.bincount(labels[rows], minlength=len(self.classes_)), 1, self.n_atoms_)
-        self.atom_labels_ = np.repeat(np.arange(len(self.classes_)), self.n_atoms_)
-        return rows
-
-    def _choose_kernel(self, X: Matrix) -> None:
+    def _choose_kernel(self, X: Matrix, labels: Labels) -> None:
+        self._landmark_labels_ = labels
         if self.kernel == "precomputed":
             return
         ordinary = ordinary_rows(X, getattr(self, "feature_names_in_", None))
-        if self.kernel != "linear":
+        if self.kernel == "linear":
+            self._keep_centres(X, labels)
+        else:
             self._training_ = X.copy()
         if self.kernel in ("rbf", "poly"):
             origin = ordinary.mean(axis=0) if self.kernel == "rbf" else 0
@@ -205,6 +273,23 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
 
     def _sizes(self) -> dict[str, int]:
         check_integer("n_nonzero_", self.n_nonzero_)
-        if not np.array_equal(np.bincount(self.atom_labels_), self.n_atoms_):
+        classes, counts = np.unique(self.atom_labels_, return_counts=True)
+        if classes.tolist() != list(range(len(classes))) or not np.array_equal(counts, self.n_atoms_):
             raise ValueError("atom_labels_ does not fit n_atoms_")
-        return {"d": self.n_components_}
+        return {"d": self.n_components_, "L": len(self.classes_ if self.kernel == "linear" else self.A_)}
+
+
+def without_rounding(R: Matrix, Z: Matrix) -> Matrix:
+    """The residuals, of which those that differ from the best by rounding alone are made equal to it."""
+    best = R.min(axis=0)
+    return np.where(R <= best + TIE * np.sum(Z**2, axis=0), best, R)
+
+
+def drawing_from(rows: Labels, steps: mrc.Steps) -> mrc.Steps:
+    """The same steps, of which ours draw atoms from these samples alone."""
+
+    def confined(step: Step, Z: Matrix, labels: Labels, **arguments: Any) -> Any:
+        return step(Z=Z[:, rows], labels=labels[rows], **arguments)
+
+    drawing = {"mrc_atoms": steps.mrc_atoms, "mrc_unused": steps.mrc_unused}
+    return steps._replace(**{at: partial(confined, f) for at, f in drawing.items() if not isinstance(f, Adapted)})

@@ -1,15 +1,21 @@
-"""The kernel that MaxResidualClassifier's arguments name."""
+"""The kernel that MaxResidualClassifier's arguments name, and the checks on its matrix."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.linalg import eigvalsh
+from scipy.linalg import LinAlgError, cholesky
 
-from sparseref.arrays import Matrix
-from sparseref.estimators import gram
-from sparseref.estimators.doubts import warn_of_useless_rbf
-from sparseref.estimators.validation import as_floats
+from sparseref.arrays import Matrix, Vector, dense
+from sparseref.checks import LARGEST, as_floats, warn
 from sparseref.fast import kernels
+from sparseref.fast.eigen import ritz_pairs, sketch
 from sparseref.kernels import RANK_CUTOFF
+from sparseref.mrc.arguments import as_kernel
+
+SINGLE_PRECISION = 1e-6  # ten roundings of float32, in which a user's kernel may have been computed
+CENTRING = 1000          # how much larger than its entries were those that a float32 kernel may have been centred from
+RANGE = 1e140            # the eigen-steps square K's entries, so its largest must lie between 1 / RANGE and RANGE
 
 
 class Kernel(NamedTuple):
@@ -21,30 +27,81 @@ class Kernel(NamedTuple):
 
     def values(self, X: Matrix) -> Matrix:
         """The (N, len(X)) kernel values between the training samples and the rows of X."""
+        if callable(self.kind):  # it gets copies, since it may write into them
+            K = as_floats("the result of kernel", dense(self.kind(X.copy(), self.training.copy())))
+            if K.shape != (expected := (len(X), len(self.training))):
+                raise ValueError(f"kernel(X1, X2) must return shape {expected}, but returned {K.shape}")
+            return K.T
         if self.kind == "precomputed":
             return X.T
         Y = self.training.T
         Z = Y if X is self.training else X.T  # lets BLAS see that the product is symmetric
         if self.kind == "rbf":
             return kernels.rbf(Y, Z, self.gamma)
-        if self.kind == "poly":
-            with np.errstate(over="ignore", invalid="ignore"):
-                K = kernels.polynomial(Y, Z, self.degree, self.gamma, self.coef0)
-            return as_floats(f"the polynomial kernel of degree {self.degree} (lower gamma, or scale X)", K)
-        K = as_floats("the result of kernel", self.kind(X, self.training))
-        if K.shape != (len(X), Y.shape[1]):
-            raise ValueError(f"kernel(X1, X2) must return shape {(len(X), Y.shape[1])}, but returned {K.shape}")
-        return K.T
+        with np.errstate(over="ignore", invalid="ignore"):
+            K = kernels.polynomial(Y, Z, self.degree, self.gamma, self.coef0)
+        if not np.abs(K.diagonal() if Z is Y else K).max() <= LARGEST:  # the diagonal holds the largest entry
+            raise ValueError(f"the polynomial kernel of degree {self.degree} overflows: lower gamma, or scale X")
+        return K
 
-    def operator(self) -> tuple[kernels.KernelOperator, float]:
-        """The training samples' K, and the fraction of its largest eigenvalue below which the others are rounding."""
+    def operator(self, d: int, asked: bool) -> tuple[kernels.KernelOperator, Vector, int]:
+        """The training samples' K, its diagonal, and d capped by its rank. A d that was `asked` for is refused."""
+        some = np.random.default_rng(0).permutation(len(self.training))[: 2 * d + 10]
+        cutoff = RANK_CUTOFF if asked else np.sqrt(RANK_CUTOFF)  # AᵀKA = I holds only to eps λ_1 / λ_d
         if self.kind == "linear":
-            return kernels.linear_operator(self.training.T), RANK_CUTOFF
-        K = self.training if self.kind == "precomputed" else self.values(self.training)
-        if self.kind == "rbf":
-            warn_of_useless_rbf(K, self.gamma)
-        if self.kind in ("rbf", "poly"):
-            return kernels.dense_operator(K), RANK_CUTOFF
-        cutoff = gram.SINGLE_PRECISION if gram.is_single_precision(K) else RANK_CUTOFF
-        name = "the result of kernel" if callable(self.kind) else "X, a precomputed kernel,"
-        return kernels.dense_operator(gram.checked_gram(K, name)), cutoff
+            Y = self.training
+            K, diagonal, block = kernels.linear_operator(Y.T), np.einsum("ij,ij->i", Y, Y), Y[some] @ Y[some].T
+        else:
+            M = self.training if self.kind == "precomputed" else self.values(self.training)
+            if self.kind == "rbf":
+                warn_of_useless_rbf(M, self.gamma)
+            elif self.kind != "poly":
+                cutoff = max(cutoff, SINGLE_PRECISION * is_single_precision(M))
+                M = checked_gram(M, "the result of kernel" if callable(self.kind) else "X, a precomputed kernel,")
+            K, diagonal, block = kernels.dense_operator(M), M.diagonal(), M[np.ix_(some, some)]
+        if self.training.any() and not 1 / RANGE < diagonal.max() < RANGE:
+            raise ValueError(f"the largest kernel value is {diagonal.max():.0e}, and must lie between {1 / RANGE:.0e} "
+                             f"and {RANGE:.0e}, since it is squared: scale X")
+        # A block's eigenvalues lie below K's, and the trace above. That mostly settles it, with no product with K.
+        if (rank := count_above(eigvalsh(block)[::-1], d, cutoff * diagonal.sum())) < d:
+            Q = sketch(K, d + 10)
+            lam, _ = ritz_pairs(Q, K @ Q)
+            rank = count_above(lam, d, cutoff * lam[0])
+        if rank < (least := d if asked else 1):
+            raise ValueError(f"n_components = {least} exceeds the numerical rank of the kernel matrix, which is {rank}")
+        return K, diagonal, rank
+
+
+def count_above(lam: Vector, d: int, least: float) -> int:
+    """How many of the first d eigenvalues exceed `least`, and K's rounding, whose size a negative one shows."""
+    return int(np.count_nonzero(lam[:d] > max(least, -10 * lam[-1])))
+
+
+def warn_of_useless_rbf(K: Matrix, gamma: float) -> None:
+    others = K.sum(axis=1) - 1  # each sample's total similarity to the other samples
+    if np.median(others) < 1e-3:
+        warn(f"gamma = {gamma:g} is too large: the RBF kernel is nearly the identity, so no sample resembles another")
+    elif others.mean() > (1 - 1e-3) * (len(K) - 1):
+        warn(f"gamma = {gamma:g} is too small, or the samples are all alike: the RBF kernel is nearly constant")
+
+
+def is_single_precision(K: Matrix) -> bool:
+    """Whether K was rounded to float32. Whole numbers, such as counts, fit that type without being rounded."""
+    mantissa, _ = np.frexp(K[:: max(1, len(K) // 100)])
+    return bool(np.all(mantissa * 2**24 % 1 == 0) and (np.any(K[0] % 1) or np.abs(K[0]).max() > 2**24))
+
+
+def checked_gram(K: Matrix, name: str) -> Matrix:
+    """A user's kernel matrix, made exactly symmetric. The literal door samples it for definiteness; this proves it."""
+    as_kernel(name, K)
+    noise = SINGLE_PRECISION * float(np.linalg.norm(K)) * (CENTRING if is_single_precision(K) else 1)
+    if not np.array_equal(K, K.T):
+        K = K + K.T
+        K /= 2
+    work = K.copy()
+    np.fill_diagonal(work, K.diagonal() + (noise or 1))
+    try:
+        cholesky(work.T, overwrite_a=True, check_finite=False)
+    except LinAlgError:
+        raise ValueError(f"{name} is not positive semidefinite: it has an eigenvalue below {-noise:.2g}") from None
+    return K

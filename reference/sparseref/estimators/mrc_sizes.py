@@ -1,15 +1,13 @@
 """The sizes that MaxResidualClassifier chooses when it is given none, and those that it refuses."""
 
-from typing import Any
-
 import numpy as np
 
-from sparseref.arrays import Gram, Labels, Matrix
-from sparseref.estimators.arguments import check_integer
-from sparseref.estimators.backends import is_literal
-from sparseref.fast.eigen import ritz_pairs, sketch
-from sparseref.kernels import RANK_CUTOFF
-from sparseref.memory import require_memory
+from sparseref import mrc
+from sparseref.arrays import Labels, Matrix
+from sparseref.backend import Adapted, function_of
+from sparseref.checks import refuse_tiny
+from sparseref.estimators.rows import digests
+from sparseref.memory import WORKSPACE, require_memory
 
 DENSE_BUDGET = 1e14  # operations, about an hour of one core, beyond which the literal steps are refused
 
@@ -36,20 +34,10 @@ def default_nonzero(d: int) -> int:
 
 def default_gamma(X: Matrix) -> float:
     """One over the mean squared length of the rows. The longest 5% are capped, so that an outlier does not set it."""
+    refuse_tiny("X, as the kernel sees it,", X, 1e-150)
     squares = np.einsum("ij,ij->i", X, X)
     typical = np.minimum(squares, np.quantile(squares, 0.95, method="lower")).mean()
     return 1 / float(typical or squares.mean() or 1)
-
-
-def atom_counts(n_atoms: Any, class_sizes: Labels) -> Labels:
-    """K_c for each class."""
-    C = len(class_sizes)
-    if n_atoms is None:
-        return np.full(C, default_atoms(class_sizes))
-    counts = np.asarray(n_atoms, dtype=object)
-    if counts.shape not in [(), (C,)]:
-        raise ValueError(f"n_atoms must be one number, or one for each of the {C} classes, but is {n_atoms!r}")
-    return np.resize([check_integer("n_atoms", count) for count in counts.flat], C)
 
 
 def prototypes(X: Matrix, labels: Labels) -> Labels | None:
@@ -57,7 +45,7 @@ def prototypes(X: Matrix, labels: Labels) -> Labels | None:
 
     A residual does not see how often a class has a row. With an atom for it in every class, they all tie.
     """
-    _, row = np.unique([hash((x + 0.0).tobytes()) for x in X], return_inverse=True)  # + 0.0, or −0.0 would differ
+    _, row = np.unique(digests(X), return_inverse=True)
     _, first, counts = np.unique(np.column_stack([row, labels]), axis=0, return_index=True, return_counts=True)
     by_count = first[np.lexsort([first, -counts])]
     winners = np.sort(by_count[np.unique(row[by_count], return_index=True)[1]])
@@ -65,47 +53,41 @@ def prototypes(X: Matrix, labels: Labels) -> Labels | None:
     return winners if contested.mean() > 0.2 else None
 
 
-def dimension(K: Gram, asked: int | None, d: int, cutoff: float) -> int:
-    """d, capped by the rank of K, which two products reveal. A d that was asked for is refused instead."""
-    Q = sketch(K, d + 10)
-    lam, _ = ritz_pairs(Q, K @ Q)
-    if not asked:  # keep clear of the cutoff, because AᵀKA = I holds only to eps λ_1 / λ_d
-        cutoff = max(cutoff, np.sqrt(RANK_CUTOFF))
-    noise = max(cutoff * lam[0], -10 * lam[-1])  # a negative eigenvalue shows how large K's rounding is
-    rank = int(np.count_nonzero(lam[:d] > noise))
-    if rank < (asked or 1):
-        raise ValueError(
-            f"n_components = {asked or 1} exceeds the numerical rank of the kernel matrix, which is {rank}"
-        )
-    return rank
+def refuse_hopeless(
+    steps: mrc.Steps, kernel: object, shape: tuple[int, ...], d: int, counts: list[int], T0: int, iterations: int
+) -> None:
+    """Raise at once if a fit cannot fit in memory, or would spend hours in those of its steps that are literal.
 
-
-def refuse_hopeless(model: Any, N: int, d: int, dense_steps: bool) -> None:
-    """Raise at once if a fit to N samples cannot fit in memory, or would spend hours in steps written for reading.
-
-    `dense_steps` says that the backend has its own eigen-steps, which are given K as an array.
+    `shape` is that of X, and `counts` holds K_c. The factors are measured peaks, rounded up.
     """
-    C, K = len(model.classes_), len(model.atom_labels_)
-    literal = is_literal(model.backend)
-    expanded = (C + 1) * d * K if literal or model.l1_penalty is not None else 0
+    (N, f), C, K = shape, len(counts), sum(counts)
+    called = {name: function_of(getattr(steps, name)) for name in ("mrc_init", "mrc_transform", "mrc_code",
+                                                                   "mrc_dictionary")}
+    literal = {name for name, step in called.items() if step in mrc.Steps.literal.values()}
+    users = {name for name, step in called.items() if isinstance(step, Adapted)}
+    eigen_steps = {"mrc_init", "mrc_transform"}
 
-    squares = {"linear": 0, "rbf": 1, "poly": 1}.get(model.kernel, 3)  # a user's kernel is copied while it is checked
-    if dense_steps:
-        squares = 8 if literal else max(squares, 3)
-    changes = []
-    if model.kernel != "linear":
-        changes.append("kernel='linear'")
-    if dense_steps:
+    squares = 0 if kernel == "linear" else 1 if kernel in ("rbf", "poly") else 3  # a user's is copied to be checked
+    changes = [] if kernel == "linear" else ["kernel='linear'"]
+    if eigen_steps & (literal | users):  # they are given K as an array
+        squares = 12 if eigen_steps & literal else max(squares, 3)
         changes.append("backend='fast'")
     way_out = f"use {' and '.join(changes)}, with which no N x N matrix is needed" if changes else "lower n_components"
-    require_memory(squares * N**2 + 30 * N * d, f"A fit to {N:,} samples", f"train on fewer samples, or {way_out}")
-    require_memory(2 * K**2 + 2 * expanded, f"Coding on {K:,} atoms", "lower n_atoms")
+    samples = squares * N**2 + 30 * N * (d + 10) + (1 if kernel == "precomputed" else 4) * (N + 2) * f + 2 * d * f
+    require_memory(samples + WORKSPACE, f"A fit to {N:,} samples of {f:,} features",
+                   f"train on fewer samples or features, or {way_out}")
 
-    # An eigen-step takes about (30 + 4C) N³ operations, and each pick of OMP reads the expanded dictionary.
-    picks = N * min(int(model.n_nonzero or default_nonzero(d)), K)
-    operations = int(model.max_iter) * ((30 + 4 * C) * N**3 + 20 * picks * expanded)
-    if literal and operations > DENSE_BUDGET:
+    expanded = (C + 1) * d if "mrc_code" in literal else 0  # the height of (26) and (27)
+    atoms = 3 * K**2 + 8 * K * d + 4 * expanded * (K + N) + 8 * N * min(T0, K) + (5 * K * N if literal | users else 0)
+    require_memory(samples + atoms + WORKSPACE, f"Coding on {K:,} atoms", "lower n_atoms")
+
+    # The literal start takes about 10 N³ operations and an A step (30 + 4C) N³. Each pick of OMP reads all of (27).
+    operations = 10 * N**3 * ("mrc_init" in literal) + int(iterations) * (
+        (30 + 4 * C) * N**3 * ("mrc_transform" in literal)
+        + 20 * N * min(T0, K) * expanded * K * (called["mrc_code"] is mrc.Steps.literal["mrc_code"])
+    )
+    if operations > DENSE_BUDGET:
         raise ValueError(
-            f"backend='literal' would run for hours on {N:,} samples, {K:,} atoms and {model.max_iter} iterations: "
-            "use backend='fast', or fewer samples or iterations"
+            f"the literal {' and '.join(sorted(literal))} would run for hours on {N:,} samples, {K:,} atoms and "
+            f"{iterations} iterations: use backend='fast', or fewer samples or iterations"
         )

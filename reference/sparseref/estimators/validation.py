@@ -1,91 +1,27 @@
-"""Checks on X and y. Some messages hold phrases that scikit-learn's conformance suite looks for."""
+"""Checks on X and y, beyond those of checks.py. Some messages hold phrases that scikit-learn's suite looks for."""
 
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
-from sparseref.arrays import Labels, Matrix
+from sparseref.arrays import Labels, Matrix, Vector
+from sparseref.checks import as_floats, complete, warn
 from sparseref.estimators.conventions import sklearn_exception
-from sparseref.estimators.doubts import warn
-
-LARGEST = 1e100  # squares of larger numbers, summed and multiplied, overflow
 
 
-def column_names(X: Any) -> NDArray[Any] | None:
-    """A data frame's column names, as text. The default names 0, 1, 2, ... are an array's, and count as none."""
-    names = list(getattr(X, "columns", []))
-    return None if names == list(range(len(names))) else np.array([str(name) for name in names], dtype=object)
-
-
-def place(values: Any, index: Any) -> str:
-    """Where an entry is, by position and in words."""
-    index, names = [int(i) for i in index] or [0], column_names(values)
-    if len(index) != 2:
-        return f"index {index} (row {index[0]})"
-    return f"index {index} (row {index[0]}, column {index[1] if names is None else repr(names[index[1]])})"
-
-
-def is_missing(value: Any) -> bool:
-    """None, NaN and NaT, and pandas's NA, which is neither equal nor unequal to itself."""
-    unequal = value != value
-    return value is None or unequal is True or unequal is np.True_ or type(value).__name__ == "NAType"
-
-
-def complete(name: str, values: Any) -> NDArray[Any]:
-    """The values as an array of any type, or an error that names the first missing one."""
-    if issparse(values):
-        raise TypeError(f"{name} is sparse, and dense data is required: pass {name}.toarray()")
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries, first at {place(values, np.argwhere(values.mask)[0])}")
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{name} must be a rectangular array: {error}") from None
-    entries = np.asarray(values, dtype=object) if array.dtype.kind in "OUST" else array  # numpy turns NaN into "nan"
-    missing = np.vectorize(is_missing, [bool])(entries) if entries.dtype == object else entries != entries
-    if missing.any():
-        index = np.argwhere(missing)[0]
-        value = entries[tuple(index)]
-        shown = "NaN" if isinstance(value, Real) and not isinstance(value, np.timedelta64) else value
-        raise ValueError(f"{name} contains {shown}, first at {place(values, index)}: fill in or drop missing values")
-    return array
-
-
-def as_floats(name: str, values: Any) -> Matrix:
-    """Finite float64 numbers, in the shape given. The result may share memory with the input: never write to it."""
-    given = complete(name, values)
-    if np.iscomplexobj(given):
-        raise ValueError(f"Complex data not supported: {name} must hold real numbers")
-    try:
-        array = np.asarray(given, dtype=float, order="C")
-    except (TypeError, ValueError, OverflowError):
-        array = one_by_one(name, values, given)
-    if array.size and max(-array.min(), array.max()) > LARGEST:
-        index = np.argwhere(np.abs(array) > LARGEST)[0]
-        cause = "infinity" if np.isinf(array[tuple(index)]) else f"a number beyond ±{LARGEST:g}"
-        raise ValueError(f"{name} contains {cause}, first at {place(values, index)}")
-    return array
-
-
-def one_by_one(name: str, values: Any, given: NDArray[Any]) -> Matrix:
-    """Convert slowly, so as to name the entry that is no number."""
-    array = np.empty(given.shape)
-    for index, value in np.ndenumerate(given.astype(object)):
-        try:
-            array[index] = float(value)
-        except (TypeError, ValueError, OverflowError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"{name} must be an array of real numbers, but has {value!r:.40} at {place(values, index)}. "
-                       f"Encode text and dates as numbers first ({error})") from None
-    return array
+def as_numbers(name: str, values: Any) -> Matrix:
+    """`as_floats` in one layout, so that every container gives the same bits."""
+    for dtype in getattr(values, "dtypes", []) if hasattr(values, "columns") else []:
+        if str(dtype).startswith(("Duration", "Date", "Time")):  # beside numbers, polars would hand over their counts
+            raise ValueError(f"{name} holds dates or time spans, as {dtype}: convert them to numbers in one unit")
+    return np.asarray(as_floats(name, values), order="C")
 
 
 def as_samples(X: Any) -> Matrix:
     """X as a float64 matrix with a row for each sample."""
-    array = as_floats("X", X)
+    array = as_numbers("X", X)
     if array.ndim != 2:
         raise ValueError(
             f"X must be 2-D, with a row for each sample, but has shape {array.shape}. "
@@ -102,9 +38,22 @@ def as_targets(y: Any, n_samples: int) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None")
     array = complete("y", y)
-    if array.ndim not in (1, 2) or len(array) != n_samples:
+    if array.ndim not in (1, 2) or len(array) != n_samples or array.size == 0:
         raise ValueError(f"y must have an entry for each of the {n_samples} rows of X, but has shape {array.shape}")
     return array
+
+
+def as_quantities(y: Any, n_samples: int) -> Matrix:
+    """A regressor's y as columns, (q, n)."""
+    as_targets(y, n_samples)
+    return as_numbers("y", y).reshape(n_samples, -1).T
+
+
+def as_weights(sample_weight: Any, n_samples: int) -> Vector:
+    weights = np.ones(n_samples) if sample_weight is None else as_floats("sample_weight", sample_weight)
+    if weights.shape != (n_samples,) or weights.min() < 0 or not weights.any():
+        raise ValueError(f"sample_weight must be {n_samples} numbers, none negative and not all zero")
+    return weights
 
 
 def label_types(labels: Any) -> set[str]:
@@ -120,11 +69,15 @@ def as_labels(y: Any, n_samples: int, classes: NDArray[Any] | None = None) -> ND
     if array.ndim == 2:
         category = sklearn_exception("DataConversionWarning", UserWarning)
         warn("A column-vector y was passed when a 1d array was expected: using y.ravel()", category)
+    if array.dtype == float and isinstance(y, list | tuple) and np.abs(array).max() >= 2**53:
+        array = np.array(y, dtype=object)  # as floats, such integers would merge
     types = label_types(y if array.dtype.kind in "OUS" else array[:1])  # numpy would turn [1, "a"] into text
     if len(types) > 1:
         raise ValueError(f"y mixes types: it holds {' and '.join(sorted(types))}")
-    if array.dtype.kind in "fcO" and types <= {"number", "complex"} and (as_floats("y", array) % 1).any():
-        raise ValueError("Unknown label type: y holds continuous values, and a classifier needs class labels")
+    if array.dtype.kind in "fcO" and types <= {"number", "complex"}:
+        others = [0 if isinstance(label, Integral) else label for label in array.flat]
+        if (as_floats("y", others) % 1).any():
+            raise ValueError("Unknown label type: y holds continuous values, and a classifier needs class labels")
     if classes is not None and (types ^ label_types(classes)) & {"str", "bytes"}:
         raise ValueError(f"y holds labels like {array.ravel()[:1].tolist()[0]!r}, but the model's classes are like "
                          f"{classes.tolist()[0]!r}: give them in the type that fit saw")
@@ -136,4 +89,6 @@ def encode_labels(y: Any, n_samples: int) -> tuple[NDArray[Any], Labels]:
     classes, labels = np.unique(as_labels(y, n_samples), return_inverse=True)
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}, and a classifier needs at least two")
+    if n_samples > 20 and len(classes) > round(n_samples / 2):  # scikit-learn's rule
+        warn(f"y has {len(classes):,} classes in {n_samples:,} samples, so this looks like a regression problem")
     return classes, labels

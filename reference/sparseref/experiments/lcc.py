@@ -18,8 +18,9 @@ from scipy.linalg import cho_factor, cho_solve
 
 from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor, fast
 from sparseref.arrays import Matrix, Vector
-from sparseref.estimators.lcc_start import mean_and_scale
-from sparseref.estimators.validation import as_floats, as_samples, as_targets
+from sparseref.checks import as_floats
+from sparseref.estimators.rows import mean_and_scale
+from sparseref.estimators.validation import as_samples, as_targets
 from sparseref.experiments.digits import load_digits
 from sparseref.experiments.files import read_files
 from sparseref.experiments.record import Json, Recorder
