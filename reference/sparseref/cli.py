@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -17,7 +18,7 @@ from sparseref.experiments.reproduce import EXPERIMENTS
 from sparseref.experiments.reproduce import run as run_experiment
 from sparseref.oracle.isolation import run_apart
 from sparseref.oracle.judge import Judge
-from sparseref.oracle.verdict import printable
+from sparseref.oracle.verdict import cause, printable
 
 Action = Callable[[argparse.Namespace], int]
 
@@ -85,7 +86,7 @@ def deliver(report: oracle.Report, arguments: argparse.Namespace) -> int:
     for case in failed.values() if arguments.save else ():
         arguments.save.mkdir(parents=True, exist_ok=True)
         case.save(path := free_path(arguments.save, case.name or case.step))
-        print(printable(f"Saved {path}. To run it alone: sparseref check PORT --case {path}"))
+        print(printable(f"Saved {path}. To run it alone: sparseref check PORT --case {shlex.quote(str(path))}"))
     return EXIT_CODES[report.status]
 
 
@@ -180,6 +181,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("sparseref: interrupted", file=sys.stderr)
         return INTERRUPTED
     except (ValueError, OSError, ImportError, MemoryError) as error:
-        for line in f"sparseref: {str(error) or type(error).__name__}".split("\n"):
+        for line in f"sparseref: {cause(error)}".split("\n"):
             print(printable(line), file=sys.stderr)
         return 2

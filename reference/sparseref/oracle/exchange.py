@@ -18,7 +18,7 @@ from sparseref.oracle.contract import STEPS, Values, result_shapes
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.suite import hard_cases, vectors
 from sparseref.oracle.suite.generated import Recipe, recipes
-from sparseref.oracle.verdict import Condition, Report, Verdict
+from sparseref.oracle.verdict import Condition, Report, Verdict, cause
 
 
 def on_file() -> dict[str, Recipe]:
@@ -75,7 +75,8 @@ def grade(folder: str | Path, precision: str = "float64", tol: float | None = No
     stored, hard = ({case.name: case for case in kind(precision=precision)} for kind in (vectors, hard_cases))
     generated = on_file()
     known: dict[str, Case | Recipe] = {case.name: case for case in vectors() + hard_cases()} | generated
-    found = files.find(Path(folder))
+    everything = files.find(Path(folder))
+    found = {name: opener for name, opener in everything.items() if files.holds_arrays(name, opener)}
     verdicts: dict[str, Verdict] = {}
     passed_over = []
     for name, parts in grouped(found, known).items():
@@ -91,14 +92,14 @@ def grade(folder: str | Path, precision: str = "float64", tol: float | None = No
                 verdict = grade_whole_case(name, values, judge, known)
             else:
                 require_unrelated(name, values)
-                verdict, passed_over = None, [*passed_over, name]
-        except ValueError as error:
-            verdict = judge.refusal(subject.step if subject else "a file", Condition("not graded", doubt=str(error)))
+                verdict, passed_over = None, [*passed_over, *parts]
+        except (ValueError, MemoryError) as error:
+            verdict = judge.refusal(subject.step if subject else "a file", Condition("not graded", doubt=cause(error)))
         if verdict is not None:  # of two answers to one case, the worse counts
             verdict = replace(verdict, case=title)
             verdicts[title] = max(verdict, verdicts.get(title, verdict), key=lambda each: each.worst.severity)
 
-    attempted = {*verdicts, *(stem_of(name) for name in found if not files.holds_arrays(name))}
+    attempted = {*verdicts, *(stem_of(name) for name in everything.keys() - found.keys())}
     missing = Condition("the outputs", doubt="no file of arrays (.npz, .npy or .mat) with this name holds them")
     for kind in stored, hard, generated:
         answered = {case.step for name, case in kind.items() if name in attempted}
@@ -117,7 +118,7 @@ def stem_of(name: str) -> str:
 def grouped(found: dict[str, files.Opener], known: Collection[str]) -> dict[str, dict[str, files.Opener]]:
     """Each file of arrays stands alone, but the .npy files of one folder count as a file with the folder's name."""
     groups: dict[str, dict[str, files.Opener]] = {}
-    for name in filter(files.holds_arrays, found):
+    for name in found:
         is_part = name.lower().endswith(".npy") and stem_of(name) not in known
         groups.setdefault(str(files.as_path(name).parent) if is_part else name, {})[name] = found[name]
     return groups
@@ -131,10 +132,10 @@ def notes(
         yield f"{folder} has no answers for: {', '.join(missing)}."
     if passed_over:
         yield f"Not graded, as neither an answer nor a case of your own: {', '.join(passed_over)}."
-    if verdicts and verdicts.keys().isdisjoint(hard):
-        yield "No hard case was answered. `sparseref vectors DIR` writes them, beside the stored vectors."
-    if verdicts and verdicts.keys().isdisjoint(generated):
-        yield "No generated case was answered. `sparseref vectors DIR --generated` writes them, at awkward sizes."
+    for kind, cases, flag in ("hard", hard, ""), ("generated", generated, " --generated"):
+        answered = {verdict.step for name, verdict in verdicts.items() if name in cases}
+        if rest := [step for step in STEPS if step not in missing and step not in answered]:
+            yield f"No {kind} case was answered for {', '.join(rest)}. `sparseref vectors DIR{flag}` writes them."
 
 
 def grade_answer(case: Case, name: str, values: Mapping[str, Any], judge: Judge) -> Verdict | None:

@@ -20,6 +20,7 @@ Opener = Callable[[], AbstractContextManager[IO[Any]]]
 SCHEMA = 1
 WRITTEN = (".npz", ".mat")
 READ = (*WRITTEN, ".npy", ".zip")
+HEAD = 520  # the bytes that tell a file's format: MATLAB puts HDF5's signature after 512 of its own
 
 
 def write(path: Path, values: Mapping[str, Any]) -> None:
@@ -49,7 +50,7 @@ def find(root: Path, above: tuple[Path, ...] = ()) -> dict[str, Opener]:
             found = {f"{root}/{member}": partial(open_member, root, member) for member in archive.namelist()}
     elif root.suffix.lower() == ".zip" and not above:
         raise ValueError(f"{root} is truncated or not a zip archive")
-    else:
+    elif root.is_file() or not root.exists():  # a broken link is reported, and a pipe would block
         found = {str(root): opener(root)}
     return {name: found[name] for name in found if not as_path(name).name.startswith(".")}
 
@@ -58,8 +59,21 @@ def as_path(name: str) -> PurePosixPath:
     return PurePosixPath(name.replace("\\", "/"))
 
 
-def holds_arrays(name: str) -> bool:
-    return as_path(name).suffix.lower() in READ
+def holds_arrays(name: str, opener: Opener) -> bool:
+    """By its name or its first bytes: Octave's `save case` adds no suffix. A file that we cannot open may hold some."""
+    if as_path(name).suffix.lower() in READ:
+        return True
+    try:
+        with opener() as stream:
+            start = stream.read(HEAD)
+    except (OSError, RuntimeError, zipfile.BadZipFile):  # the second is that of an encrypted member
+        return True
+    is_npz = start.startswith(b"PK") and b".npy" in start
+    return is_npz or is_foreign(start) or start.startswith((np.lib.format.MAGIC_PREFIX, b"MATLAB 5.0"))
+
+
+def is_foreign(start: bytes) -> bool:
+    return start.startswith((b"# Created by Octave", b"Octave-1", b"MATLAB 7.3")) or b"\x89HDF\r\n" in start
 
 
 def opener(path: Path) -> Opener:
@@ -87,7 +101,7 @@ class Variables(Mapping[str, Any]):
     def at(cls, path: Path) -> "Variables":
         """Those of one file under any name, or of all the files of arrays in a folder or a zip archive."""
         found = find(path) or ({str(path): opener(path)} if path.is_file() else {})
-        return cls({name: found[name] for name in found if holds_arrays(name) or name == str(path)})
+        return cls({name: found[name] for name in found if name == str(path) or holds_arrays(name, found[name])})
 
     def __getitem__(self, variable: str) -> Any:
         name = self.places[variable]
@@ -118,9 +132,9 @@ def read(name: str, opener: Opener, wanted: Collection[str] | None = None) -> Va
 
 def parse(stream: Any, stem: str, wanted: Callable[[str], bool]) -> Values:
     """A file that holds one array, as `numpy.save` and `scipy.sparse.save_npz` write it, gives it its own name."""
-    start = stream.read(520)
+    start = stream.read(HEAD)
     stream.seek(0)
-    if start.startswith((b"# Created by Octave", b"# name:", b"Octave-1", b"MATLAB 7.3")) or b"\x89HDF\r\n" in start:
+    if is_foreign(start):
         raise ValueError("it is in Octave's own format or in HDF5; write it with save('-v7', ...)")
     try:
         if start.startswith(np.lib.format.MAGIC_PREFIX):

@@ -14,6 +14,7 @@ from sparseref import kernels, lcc, mrc
 from sparseref.arrays import Labels, Matrix
 from sparseref.checks import as_classes
 from sparseref.lcc import train as lcc_loop
+from sparseref.memory import require_memory
 from sparseref.mrc import train as mrc_loop
 from sparseref.oracle import files
 from sparseref.oracle.case import Case, outputs_of
@@ -22,7 +23,9 @@ from sparseref.oracle.certificates.tolerance import GROWTH, LIMIT, lengths, nonz
 from sparseref.oracle.contract import Values, read_inputs
 from sparseref.oracle.dump import Dump
 from sparseref.oracle.judge import Judge
-from sparseref.oracle.verdict import Condition, Report, Verdict
+from sparseref.oracle.verdict import Condition, Report, Verdict, cause
+
+COPIES = 8  # of the kernel matrices, in the certificate of the A step
 
 
 def replay(
@@ -43,8 +46,8 @@ def replay(
     except Stop:
         note = ("The replay ends at the first wrong result. If `sparseref check` passes that step, look at what the "
                 "program gives it.")
-    except (ValueError, TypeError) as error:
-        verdicts.append(judge.refusal("the dump", Condition("not replayed to its end", doubt=str(error))))
+    except (ValueError, TypeError, MemoryError) as error:
+        verdicts.append(judge.refusal("the dump", Condition("not replayed to its end", doubt=cause(error))))
         note = 'The names and shapes of a dump are under "A whole program" in the manual.'
     return Report(tuple(verdicts), judge.precision.name, judge.precision.tol, (note,))
 
@@ -163,17 +166,20 @@ class MRCReplay(Replay):
             K = dump.array("K", "N", "N")
             return K, dump.array("K_new", len(K), "M"), "K and K_new as given: a mistake in them cannot be seen"
         Y = dump.array("Y", "features", "N")
+        Y_new, N = dump.array("Y_new", len(Y), "M"), Y.shape[1]
+        require_memory(COPIES * N * (N + Y_new.shape[1]), "the replay", "run the program on fewer samples")
         is_polynomial = dump.has("degree") or dump.has("coef0")
         kernel: Any = kernels.polynomial if is_polynomial else kernels.rbf
         settings = {"gamma": dump.number("gamma")}
         if is_polynomial:
             settings |= {"degree": dump.count("degree"), "coef0": dump.number("coef0")}
-        ours = {"K": kernel(Y, Y, **settings), "K_new": kernel(Y, dump.array("Y_new", len(Y), "M"), **settings)}
+        matrices = {"K": kernel(Y, Y, **settings), "K_new": kernel(Y, Y_new, **settings)}
         words = f"the {kernel.__name__} kernel with {', '.join(f'{key}={value:g}' for key, value in settings.items())}"
-        for name in filter(dump.has, ours):
-            misses = lengths(dump.array(name, *ours[name].shape) - ours[name]) / nonzero(lengths(ours[name]))
-            self.compare(name, f"it is {words}", misses, self.judge.precision.solved)
-        return ours["K"], ours["K_new"], words
+        for name in filter(dump.has, matrices):  # once they have passed, the steps are judged on the program's own
+            ours, matrices[name] = matrices[name], dump.array(name, *matrices[name].shape)
+            misses = lengths(matrices[name] - ours) / nonzero(lengths(ours))
+            self.compare(name, f"it is {words}", misses, self.judge.precision.allow(self.judge.precision.solved))
+        return matrices["K"], matrices["K_new"], words
 
     def classes(self, N: int) -> tuple[Labels, Labels]:
         labels = as_classes("labels", self.dump.take("labels"), N, "samples")
@@ -184,13 +190,20 @@ class MRCReplay(Replay):
         return labels, atom_labels
 
     def readings(self, step: str, inputs: Values) -> list[Values]:
-        """A program may give its atoms unit length before the coding, or with their codes before the A step, or not."""
-        if step != "mrc_code" and not step.endswith("_transform"):
+        """A program may give its atoms unit length before the coding, or with their codes before the A step, or not.
+
+        A pseudo-inverse leaves rounding in the place of an unused atom, and a coder may take that for zero.
+        """
+        if step.endswith("_init") or step == "mrc_dictionary":
             return [inputs]
-        units = nonzero(lengths(inputs["D"]))
-        if step == "mrc_code":
-            return [inputs | {"D": inputs["D"] / units}, inputs]
-        return [inputs, inputs | {"D": inputs["D"] / units, "X": inputs["X"] * units[:, None]}]
+        D, sizes = inputs["D"], lengths(inputs["D"])
+        units, real = nonzero(sizes), sizes > self.judge.precision.solved * sizes.max()
+        if step.endswith("_transform"):
+            return [inputs, inputs | {"D": D / units, "X": inputs["X"] * units[:, None]}]
+        atoms = [D / units, D] if step == "mrc_code" else [D]
+        if D[:, ~real].any():
+            atoms += [each * real for each in atoms]
+        return [inputs | {"D": each} for each in atoms]
 
     def judge_of(self, inputs: Values) -> Judge:
         """The program formed Z = AᵀK itself, and what it lost to cancellation there is no mistake of the next step."""
@@ -224,11 +237,8 @@ class LCCReplay(Replay):
         Y, B = dump.array("Y", "q", X.shape[1]), dump.array("start_B", len(X), "m")
         lambda_w, lambda_c, lambda_r = map(dump.number, ("lambda_w", "lambda_c", "lambda_r"))
         nu = dump.number("nu") if dump.has("nu") else 0
-        start = [{"w": dump.array("start_w", B.shape[1], len(Y))}] if dump.has("start_w") else []
-        steps = lcc.Steps(
-            lcc_supervised_code=lambda **inputs: self.answer("lcc_supervised_code", **inputs | (start or [{}]).pop()),
-            **{step: partial(self.answer, step) for step in ("lcc_basis", "lcc_code", "ridge")},
-        )
+        answered = {step: partial(self.answer, step) for step in ("lcc_basis", "lcc_code", "ridge")}
+        steps = lcc.Steps(lcc_supervised_code=self.supervised_code, **answered)
         for state in islice(lcc_loop.train(steps, X, Y, B, lambda_w, lambda_c, nu), n):
             B = state.B
         w, b = steps.ridge(S=steps.lcc_code(X=X, B=B, lambda_c=lambda_c), Y=Y, lambda_r=lambda_r)
@@ -238,3 +248,9 @@ class LCCReplay(Replay):
         misses = np.abs(dump.array("predictions", *F.shape) - F) / nonzero(terms)
         self.compare("predictions", "each is w'phi(x) + b", misses.max(axis=0), self.judge.precision.noise(len(w)))
         return f"Replayed {n} iterations of LCC from the program's start, its head, and {F.shape[1]} predictions."
+
+    def supervised_code(self, w: Matrix, **inputs: Any) -> Any:
+        """Our loop starts from w = 0, and a program may start from any."""
+        if not self.calls and self.dump.has("start_w"):
+            w = self.dump.array("start_w", *w.shape)
+        return self.answer("lcc_supervised_code", w=w, **inputs)

@@ -35,6 +35,6 @@ def left_out(backend: Backend) -> Iterator[str]:
     if missing:
         yield f"{'Not in the backend' if steps else 'The backend has no known step'}: {', '.join(missing)}."
     if passed := [place for place in steps if promise(backend, place) is None]:
-        yield f"Passed on, since the oracle has no certificate for them: {', '.join(passed)}."
+        yield f"Not judged, since the oracle has no certificate for them: {', '.join(passed)}."
     for name, meant in near_misses(backend):
         yield f"{name} is not judged, since it is no step. Did you mean to call it {meant}?"

@@ -175,6 +175,11 @@ def settings(precision: str, tol: float | None) -> str:
     return precision if tol is None else f"{precision}, tol={tol:g}"
 
 
+def cause(error: BaseException) -> str:
+    """Never empty, as the text of a MemoryError often is: a condition without a doubt would count as violated."""
+    return str(error) or type(error).__name__
+
+
 def printable(text: str) -> str:
     """What a port or a file's name puts into a message must not steer the terminal, or forge a line."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
