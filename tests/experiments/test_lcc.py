@@ -82,7 +82,7 @@ def test_a_quick_run_fills_its_cells_and_names_the_file_that_it_lacks(tmp_path, 
     recorder = Recorder("lcc", quick=True, verbose=False)
     lcc.run(recorder, tmp_path)
     record = recorder.finish()
-    assert "power_plant.npz" in find(record, "power plant", "kernel ridge")["skipped"]
+    assert "power_plant.npz" in find(record, "power plant", "not run")["skipped"]
     for name in ("MNIST", "Swiss roll", "concrete"):
         linear = find(record, name, "linear ridge")["mean"]["error"]
         assert find(record, f"{name}, 16 atoms", "supervised")["mean"]["error"] < linear
@@ -93,10 +93,21 @@ def test_a_quick_run_of_the_bounds_and_losses_fills_its_cells(monkeypatch):
     recorder = Recorder("lcc-bounds", quick=True, verbose=False)
     lcc_bounds.run(recorder, None)
     record = recorder.finish()
-    assert find(record, "roll, bound", "split-sample")["mean"]["bits"] > 0
-    assert find(record, "missing, bound", "same-sample")["skipped"] == "no file"
+    counts = {cell["column"]: cell["mean"]["n"] for cell in record["cells"] if cell["row"] == "roll, bound"}
+    assert counts == {"same-sample": 96, "stability": 96, "split-sample": 48, "hold-out": 48, "rademacher": 48}
+    assert find(record, "missing", "not run")["skipped"] == "no file"
+    assert "MNIST's four IDX files" in find(record, "all of MNIST", "not run")["skipped"]
     squared, absolute = (find(record, "roll, 5% outliers", f"{each} head") for each in CONTRAST)
     assert absolute["mean"]["error"] < squared["mean"]["error"]
+
+
+def test_the_principal_axes_come_from_samples_that_are_then_set_aside(monkeypatch):
+    monkeypatch.setattr(lcc_bounds, "COMPONENTS", 1)
+    aside = np.outer([-1, 0, 2], [0.6, 0.8]) + np.array([8, -6])  # a line, far from the origin
+    kept = np.array([[40.0, -30], [-80, 60], [3, 4]])            # these spread most across it
+    data = lcc_bounds.in_principal_axes(lcc.Data(np.vstack([aside, kept]), np.arange(6.0), SupervisedLCCClassifier))
+    assert_close(np.abs(data.X), [[0], [0], [5]])
+    assert data.y.tolist() == [3, 4, 5]
 
 
 @pytest.mark.parametrize("write", [

@@ -1,22 +1,21 @@
 """The papers' experiments. reproduce.py runs one by name, and notebooks/results/README.md has the figures.
 
-    The experiments
+    Data
+    digits.py, variations.py, shrec.py    the bundled digits, the MNIST variations, and SHREC'11
+    files.py, readers.py, descriptors.py  finding files in archives, their formats, and features of images and shapes
+
+    Runs
     table1_printed.py    Table 1's MRC as the paper ran it        table1_pixels.py   its baselines, likewise
     table1.py            Table 1 on equal terms, and Figure 3     table1_protocol.py what these three share
     caltech.py           Tables 2 and 3                           table4.py          Table 4
-    ablations.py         one change to MRC at a time              departures.py      ours from Figure 1, at full size
+    ablations.py         one change to MRC at a time, α too       departures.py      likewise, at the paper's size
     lcc.py               supervised LCC beside its baselines      lcc_bounds.py      its certificates and losses
     speed.py             the benchmark                            demo.py            `sparseref demo`
     comparison.py        the methods of Tables 1 to 4, and how their settings are chosen
 
-    Their data
-    digits.py, variations.py, shrec.py    the bundled digits, the MNIST variations, and SHREC'11
-    files.py, readers.py                  finding files in archives, and their formats
-    descriptors.py, harmonics.py          features of images and shapes, and a measure for Figure 3
-
-    Their results
+    Display
     record.py, display.py                 the record of a run, and its table
-    plots.py, source.py                   pictures and live source, for the notebooks
+    plots.py, harmonics.py, source.py     pictures, a measure for Figure 3, and live source, for the notebooks
 """
 
 __all__: list[str] = []

@@ -25,12 +25,12 @@ from sparseref.experiments.digits import load_digits
 from sparseref.experiments.files import read_files
 from sparseref.experiments.record import Json, Recorder
 from sparseref.fast.kernels import rbf, squared_distances
-from sparseref.lcc.start import k_means
 
 # Each list is a geometric ladder around the estimators' default, or around 1 for the kernel's width.
 LAMBDA_C = (1, 0.3, 0.1, 0.03, 0.01)
 LAMBDA_R = (0.0001, 0.001, 0.01, 0.1, 1, 10)
 GAMMA = (0.1, 0.3, 1, 3, 10, 30)
+MOST, QUICK = 2000, 300  # samples to train on, and samples in all of a quick run
 
 
 class Data(NamedTuple):
@@ -38,8 +38,8 @@ class Data(NamedTuple):
     y: Vector
     Model: Any
 
-    def shuffled(self, seed: int) -> "Data":
-        order = np.random.default_rng(seed).permutation(len(self.y))
+    def shuffled(self, seed: int, most: int | None = None) -> "Data":
+        order = np.random.default_rng(seed).permutation(len(self.y))[:most]
         return Data(self.X[order], self.y[order], self.Model)
 
 
@@ -48,12 +48,12 @@ class Split:
 
     def __init__(self, data: Data, seed: int, most: int) -> None:
         self.seed, self.n = seed, min(most, len(data.y) // 2)
-        X, y, self.Model = data.shuffled(seed)
-        X, self.y, n = X[: 2 * self.n], y[: 2 * self.n], self.n
+        (X, self.y, self.Model), n = data.shuffled(seed, 2 * self.n), self.n
         self.validation, self.test = slice(n, 3 * n // 2), slice(3 * n // 2, None)
         self.classify = self.Model is SupervisedLCCClassifier
         self.X = standard(X if self.classify else by_column(X, n), n)
-        self.Y = standard(np.eye(int(y.max()) + 1)[self.y.astype(int)] if self.classify else self.y[:, None], n).T
+        Y = np.eye(int(data.y.max()) + 1)[self.y.astype(int)] if self.classify else self.y[:, None]
+        self.Y = standard(Y, n).T
         self.lifted = np.column_stack([self.X, np.ones(len(X))]).T
 
     def error(self, F: Matrix, part: slice) -> float:
@@ -82,7 +82,7 @@ def heads(split: Split, Phi: Matrix, **settings: Any) -> Candidates:
 
 def lcc(split: Split, m: int, **options: Any) -> Candidates:
     for lambda_c in LAMBDA_C:
-        model = split.Model(m, lambda_c, random_state=split.seed, verbose=False, **options)
+        model = split.Model(m, lambda_c, head="ridge", random_state=split.seed, verbose=False, **options)
         Phi = model.fit(split.X[: split.n], split.y[: split.n]).transform(split.X).T
         yield from heads(split, Phi, lambda_c=lambda_c)
 
@@ -90,14 +90,14 @@ def lcc(split: Split, m: int, **options: Any) -> Candidates:
 def k_means_atoms(split: Split, m: int, label_weight: float) -> Candidates:
     """LCC's feature map on atoms that are never trained: k-means on x, or on [x, y]."""
     joint = np.vstack([split.lifted, label_weight * split.Y]).T[: split.n]
-    B = k_means(joint.T, m, np.random.default_rng(split.seed))[: len(split.lifted)]
+    B = fast.lcc_atoms(joint.T, m, np.random.default_rng(split.seed))[: len(split.lifted)]
     for lambda_c in LAMBDA_C:
         yield from heads(split, fast.lcc_code(split.lifted, B, lambda_c), lambda_c=lambda_c)
 
 
 def k_means_codes(split: Split, m: int) -> Candidates:
     """The nearest centre, or how much nearer each centre is than the average one."""
-    centres = k_means(split.X[: split.n].T, m, np.random.default_rng(split.seed)).T
+    centres = fast.lcc_atoms(split.X[: split.n].T, m, np.random.default_rng(split.seed)).T
     distances = np.sqrt(squared_distances(centres.T, split.X.T))
     yield from heads(split, 1.0 * (distances == distances.min(axis=0)), code="nearest")
     yield from heads(split, np.maximum(distances.mean(axis=0) - distances, 0), code="soft")
@@ -164,24 +164,27 @@ def data_sets(folder: Path | None) -> dict[str, Data | str]:
     return sets
 
 
-def run(recorder: Recorder, folder: Path | None) -> None:
-    most, sizes, seeds = (150, [16], [0]) if recorder.quick else (2000, [16, 32, 128], [0, 1, 2])
-    sets = data_sets(folder)
-    recorder.begin(training_samples=most, lambda_c=LAMBDA_C, lambda_r=LAMBDA_R, gamma=GAMMA,
-                   samples={name: len(data.y) for name, data in sets.items() if isinstance(data, Data)})
+def fill_record(
+    recorder: Recorder, sets: dict[str, Data | str], fill: Callable[[Recorder, str, Data], None], **settings: Any
+) -> None:
+    """Fill the rows of each data set. One that is missing gets a row that says why."""
+    recorder.begin(**settings, samples={name: len(data.y) for name, data in sets.items() if isinstance(data, Data)})
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # a few all-zero codes are part of what is measured
+        warnings.filterwarnings("ignore", ".*all-zero code")  # a few are part of what is measured
         for name, data in sets.items():
             if isinstance(data, str):
-                recorder.skip(name, "kernel ridge", data)
-                continue
-            if recorder.quick:
-                X, y, Model = data.shuffled(0)
-                data = Data(X[:400], y[:400], Model)
-            compare(recorder, name, data, most, sizes, seeds)
+                recorder.skip(name, "not run", data)
+            else:
+                fill(recorder, name, data.shuffled(0, QUICK) if recorder.quick else data)
 
 
-def compare(recorder: Recorder, name: str, data: Data, most: int, sizes: list[int], seeds: list[int]) -> None:
+def run(recorder: Recorder, folder: Path | None) -> None:
+    ladders = {"lambda_c": LAMBDA_C, "lambda_r": LAMBDA_R, "gamma": GAMMA}
+    fill_record(recorder, data_sets(folder), compare, training_samples=MOST, **ladders)
+
+
+def compare(recorder: Recorder, name: str, data: Data) -> None:
+    sizes, seeds = ([16], [0]) if recorder.quick else ([16, 32, 128], [0, 1, 2])
     classify = data.Model is SupervisedLCCClassifier
     for m in sizes:
         sized: dict[str, Callable[..., Candidates]] = {
@@ -193,9 +196,9 @@ def compare(recorder: Recorder, name: str, data: Data, most: int, sizes: list[in
             "k-means codes": k_means_codes,
         }
         for column, method in sized.items():
-            recorder.cell(f"{name}, {m} atoms", column, partial(validated, partial(method, m=m), data, most), seeds)
-    recorder.cell(name, "linear ridge", partial(validated, linear_ridge, data, most), seeds)
-    recorder.cell(name, "kernel ridge", partial(validated, kernel_ridge, data, most), seeds)
+            recorder.cell(f"{name}, {m} atoms", column, partial(validated, partial(method, m=m), data, MOST), seeds)
+    recorder.cell(name, "linear ridge", partial(validated, linear_ridge, data, MOST), seeds)
+    recorder.cell(name, "kernel ridge", partial(validated, kernel_ridge, data, MOST), seeds)
     if name == "8x8 digits":
         splits = range(1 if recorder.quick else 10)
         for column, lambda_w in (("supervised", 1), ("plain", 0)):

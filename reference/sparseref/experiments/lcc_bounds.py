@@ -1,6 +1,5 @@
 """Supervised LCC's certificates and losses, on the data sets of lcc.py. Nothing is tuned here."""
 
-import warnings
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -9,46 +8,53 @@ import numpy as np
 
 from sparseref import SupervisedLCCClassifier
 from sparseref.experiments.files import read_files
-from sparseref.experiments.lcc import Data, by_column, data_sets
+from sparseref.experiments.lcc import Data, by_column, data_sets, fill_record
 from sparseref.experiments.record import Json, Recorder
 from sparseref.experiments.variations import mnist
 
 SAME_SAMPLE = ("same-sample", "stability")
 BOUND_ATOMS, LOSS_ATOMS = 10, 16
 MOST = 1500  # samples for a comparison of losses
+ASIDE, COMPONENTS, IMAGE_ATOMS = 2000, 24, 32
+ALL = "all of MNIST"
 
 
 def run(recorder: Recorder, folder: Path | None) -> None:
-    sets, seeds = data_sets(folder), [0] if recorder.quick else [0, 1]
-    recorder.begin(samples={name: len(data.y) for name, data in sets.items() if isinstance(data, Data)})
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # a few all-zero codes are part of what is measured
-        for name, data in sets.items():
-            if isinstance(data, str):
-                recorder.skip(f"{name}, bound", "same-sample", data)
-            else:
-                fill_rows(recorder, name, first(data.shuffled(0), 200) if recorder.quick else data, seeds)
-        if not recorder.quick and any(read_files(folder, r"t10k-labels[-.]idx1-ubyte$", "mnist")) and folder:
-            X, labels, X_test, test_labels, _ = mnist(folder)
-            data = Data(np.vstack([X, X_test]), np.append(labels, test_labels).astype(float), SupervisedLCCClassifier)
-            recorder.cell("all of MNIST, bound", "same-sample", partial(certified, data, "same-sample"))
+    fill_record(recorder, data_sets(folder) | {ALL: all_of_mnist(folder)}, fill_rows)
 
 
-def fill_rows(recorder: Recorder, name: str, data: Data, seeds: list[int]) -> None:
+def all_of_mnist(folder: Path | None) -> Data | str:
+    if folder is None or not any(read_files(folder, r"t10k-labels[-.]idx1-ubyte$", "mnist")):
+        return "--data lacks MNIST's four IDX files"
+    X, labels, X_test, test_labels, _ = mnist(folder)
+    return Data(np.vstack([X, X_test]), np.append(labels, test_labels).astype(float), SupervisedLCCClassifier)
+
+
+def in_principal_axes(data: Data) -> Data:
+    """The axes come from samples that are then set aside, so a certificate need not pay for them."""
+    aside = min(ASIDE, len(data.y) // 2)
+    _, _, axes = np.linalg.svd(data.X[:aside] - data.X[:aside].mean(axis=0), full_matrices=False)
+    return Data(data.X[aside:] @ axes[:COMPONENTS].T, data.y[aside:], data.Model)
+
+
+def fill_rows(recorder: Recorder, name: str, data: Data) -> None:
+    if name == ALL:
+        recorder.cell(f"{ALL}, bound", "same-sample", partial(certified, data, "same-sample"))
+        for method in SAME_SAMPLE:
+            measure = partial(certified, in_principal_axes(data), method, atoms=IMAGE_ATOMS)
+            recorder.cell(f"{ALL} in {COMPONENTS} axes, bound", method, measure)
+        return
+    seeds = [0] if recorder.quick else [0, 1]
     classify = data.Model is SupervisedLCCClassifier
     for method in [*SAME_SAMPLE, "split-sample", "hold-out"] + ([] if classify else ["rademacher"]):
-        recorder.cell(f"{name}, bound", method, partial(certified, data, method), seeds[:1])
+        recorder.cell(f"{name}, bound", method, partial(certified, data, method))
     rows = {f"{name}, losses": 0.0} if classify else {f"{name}, losses": 0.0, f"{name}, 5% outliers": 0.05}
     others = product(list(data.Model.LOSSES)[1:], ["ridge", "loss"])
     for (row, outliers), (loss, head) in product(rows.items(), [("squared", "ridge"), *others]):
         recorder.cell(row, f"{loss}, {head} head", partial(with_loss, data, loss, head, outliers), seeds)
 
 
-def first(data: Data, n: int) -> Data:
-    return Data(data.X[:n], data.y[:n], data.Model)
-
-
-def certified(data: Data, method: str, seed: int) -> Json:
+def certified(data: Data, method: str, seed: int, atoms: int = BOUND_ATOMS) -> Json:
     """A certificate from four fifths of the data, and its model's loss on the rest.
 
     The methods that need new samples fit on half of those four fifths. Columns keep their own units, because
@@ -57,7 +63,7 @@ def certified(data: Data, method: str, seed: int) -> Json:
     X, y, Model = data.shuffled(seed)
     n = 4 * len(y) // 5
     fitted, judged = (slice(n), slice(n)) if method in SAME_SAMPLE else (slice(n // 2), slice(n // 2, n))
-    model = Model(BOUND_ATOMS, random_state=seed, verbose=False).fit(X[fitted], y[fitted])
+    model = Model(atoms, random_state=seed, verbose=False).fit(X[fitted], y[fitted])
     max_error = None if Model is SupervisedLCCClassifier else 2 * y[: n // 2].std()
     certificate = model.certify(X[judged], y[judged], method, max_error=max_error)
     test = certificate.model.certify(X[n:], y[n:], "hold-out", max_error=max_error)
@@ -70,7 +76,7 @@ def with_loss(data: Data, loss: str, head: str, outliers: float, seed: int) -> J
 
     The error is the percentage misclassified, or the mean absolute error in percent of the standard deviation.
     """
-    X, y, Model = first(data.shuffled(seed), MOST)
+    X, y, Model = data.shuffled(seed, MOST)
     n = 2 * len(y) // 3
     X = X if Model is SupervisedLCCClassifier else by_column(X, n)
     thrown = np.random.default_rng(seed).random(n) < outliers
