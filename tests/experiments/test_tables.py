@@ -3,22 +3,34 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy.spatial import ConvexHull
+from scipy.spatial.distance import cdist
 
-from sparseref import MaxResidualClassifier, fast, mrc
+from sparseref import MaxResidualClassifier, mrc
+from sparseref.baselines.fddl import FDDLClassifier
+from sparseref.baselines.residual import ResidualClassifier
+from sparseref.baselines.src import SRCClassifier
 from sparseref.experiments import (
+    ablations,
     caltech,
     comparison,
     reproduce,
     table1,
     table1_pixels,
-    table1_printed,
     table1_protocol,
     table4,
 )
 from sparseref.experiments.comparison import DEGREE_4, Split, compare, grid, unit
 from sparseref.experiments.record import Recorder, find, read_record
 from sparseref.experiments.variations import load_variation
+from sparseref.mrc import variants
 from tolerances import AGREEMENT, assert_close
+
+# The readings of Figure 1, spelt out in the literal form.
+SAMPLED = {
+    "mrc_init": variants.printed_init, "mrc_transform": variants.printed_transform, "mrc_unused": variants.keep_unused,
+}
+PRINTED = {**SAMPLED, "mrc_atoms": variants.random_atoms}
+UNIT_ROWS = {**SAMPLED, "mrc_transform": variants.unit_rows_transform}
 
 
 def accuracies(record):
@@ -50,27 +62,21 @@ def test_the_kernels_and_sizes_are_the_paper_s():
     assert table1_protocol.PAPERS_SIZES == {"d": 200, "atoms": 500, "T0": 15, "iterations": 80}
     assert (table1_protocol.N_TRAIN, table1_protocol.N_TEST) == (12_000, 50_000)
     for m, T0 in zip([5, 10, 15, 20, 25, 30], [3, 4, 5, 7, 8, 9], strict=True):
-        (printed,) = caltech.grids(m)["MRC, as printed"][1]
+        (printed,) = caltech.grids(m, 102)["MRC, as printed"][1]
         assert printed.items() >= {"d": m, "atoms": m, "T0": T0, "iterations": 80}.items()
+        (each,) = caltech.grids(m, 102)["MRC, d a class"][1]
+        assert each.items() >= {"d": 102 * m, "atoms": m, "T0": T0}.items()
     assert table4.grids(3000)["MRC, paper's sizes"][1][0].items() >= {"d": 400, "atoms": 500, "T0": 10}.items()
 
 
-@pytest.mark.parametrize("grids", [table1.grids("rot"), table1_pixels.GRIDS], ids=["on equal terms", "on pixels"])
-def test_every_dictionary_of_table_1_is_offered_the_same_sizes(grids):
+@pytest.mark.parametrize(("grids", "sizes"), [
+    (table1.grids("rot"), {20, 100, 500}), (table1_pixels.GRIDS, {20, 100, 500}), (table4.grids(240), {40, 120}),
+], ids=["Table 1", "on pixels", "Table 4"])
+def test_every_dictionary_is_offered_the_same_sizes(grids, sizes):
     offered = [{(settings["d"], settings["atoms"]) for settings in grids[column][1]}
-               for column in ("K-SVD", "FDDL", "MRC") if column in grids]
-    assert all(sizes == offered[0] for sizes in offered)
-    assert {atoms for _, atoms in offered[0]} == {20, 100, 500}
-
-
-def test_the_printed_run_is_the_literal_figure_1(digits):
-    sizes = {"d": 8, "atoms": 4, "T0": 2, "iterations": 2}
-    result = table1_printed.followed(split_of(digits), digits, mrc.as_printed(fast), 3, **sizes)
-    K, K_new = ((unit(X) @ unit(digits.train).T) ** 4 for X in (digits.train, digits.test))
-    model = mrc.fit(K, digits.train_labels, *sizes.values(), seed=3, steps=mrc.as_printed())
-    assert_close(result["accuracy"], 100 * np.mean(mrc.predict(model, K_new.T) == digits.test_labels))
-    assert result["living"][-1] == model.X.any(axis=1).sum()
-    assert result["by iteration"][2]["accuracy"] == result["accuracy"]
+               for column in ("K-SVD", "FDDL", "MRC", "MRC, validated") if column in grids]
+    assert all(each == offered[0] for each in offered)
+    assert {atoms for _, atoms in offered[0]} == sizes
 
 
 def test_five_folds_hold_out_each_sample_once_and_choose_by_the_mean():
@@ -160,18 +166,108 @@ def test_without_its_data_an_experiment_says_where_to_get_it(name, tmp_path):
             reproduce.run(name, data, out=tmp_path)
 
 
-@pytest.mark.parametrize("name", ["table1", "table1-printed", "table1-pixels", "departures"])
-def test_table_1_runs_on_the_bundled_digits_and_every_method_beats_chance(name, tmp_path):
-    record = reproduce.run(name, quick=True, out=tmp_path)
-    assert read_record(tmp_path / f"{name}.quick.json") == record
-    assert min(value for (row, _), value in accuracies(record).items() if row != "rot-back-image") > 20
+@pytest.fixture
+def quick(tmp_path, monkeypatch):
+    """Runs an experiment on the rotated digits alone. Gives its cells, each by the name that is not "rot"."""
+    monkeypatch.setattr(table1_protocol, "OFFICIAL", ["rot"])
+
+    def run(name):
+        record = reproduce.run(name, quick=True, out=tmp_path)
+        assert read_record(tmp_path / f"{name}.quick.json") == record
+        return {cell["column" if cell["row"] == "rot" else "row"]: cell for cell in record["cells"] if cell["runs"]}
+
+    return run
 
 
-def test_of_the_ablations_only_the_printed_step_breaks_the_constraint(tmp_path):
-    cells = reproduce.run("ablations", quick=True, out=tmp_path)["cells"]
-    broken = {cell["row"] for cell in cells if cell["mean"]["constraint error"] > AGREEMENT}
+@pytest.fixture(scope="module")
+def rot():
+    return load_variation("rot", None, *table1_protocol.QUICK)
+
+
+def kernel_matrices(train, test, degree=4):
+    Y, Y_test = (X.T / np.linalg.norm(X, axis=1) for X in (train, test))
+    return (Y.T @ Y) ** degree, (Y.T @ Y_test) ** degree
+
+
+def literal(digits, d, atoms, T0, iterations, steps=(), alpha=None, degree=4):
+    """The test accuracy of the literal form, and its model."""
+    K, K_test = kernel_matrices(digits.train, digits.test, degree)
+    model = mrc.fit(K, digits.train_labels, d, atoms, T0, iterations, alpha=alpha, steps=mrc.Steps(**dict(steps)))
+    return 100 * np.mean(mrc.predict(model, K_test) == digits.test_labels), model
+
+
+def test_each_reading_of_figure_1_is_the_literal_one(quick, rot):
+    cells = quick("table1-printed")
+    readings = {"as printed": PRINTED, "from samples": SAMPLED, "unit rows": UNIT_ROWS, "corrected": {}}
+    assert cells.keys() == readings.keys()
+    for name, steps in readings.items():
+        (run,), sizes = cells[name]["runs"], cells[name]["settings"]
+        accuracy, model = literal(rot, **sizes, steps=steps)
+        assert_close([run["accuracy"], run["by iteration"][str(sizes["iterations"])]["accuracy"]], 2 * [accuracy])
+        assert run["living"][-1] == model.X.any(axis=1).sum()
+
+
+def test_each_departure_is_the_literal_one(quick, rot):
+    cells = quick("departures")
+    changes = {
+        "Figure 1, constrained A": {"steps": {"mrc_atoms": variants.random_atoms, "mrc_unused": variants.keep_unused}},
+        "Figure 1, redrawing": {"steps": {name: step for name, step in PRINTED.items() if name != "mrc_unused"}},
+        "Figure 1, linear kernel": {"steps": PRINTED, "degree": 1},
+        "corrected, α = 0": {"alpha": 0},
+    }
+    for name, change in changes.items():
+        assert_close(cells[name]["mean"]["accuracy"], literal(rot, **cells[name]["settings"], **change)[0])
+
+
+def assert_scores_as(cell, model, digits, train, test):
+    assert_close(cell["mean"]["accuracy"], 100 * model.fit(train, digits.train_labels).score(test, digits.test_labels))
+
+
+def dictionary_learners(chosen):
+    ksvd, fddl = chosen["K-SVD"], chosen["FDDL"]
+    return {
+        "K-SVD": ResidualClassifier(n_atoms=ksvd["atoms"], n_nonzero=ksvd["T0"], max_iter=2, method="ksvd"),
+        "FDDL": FDDLClassifier(n_atoms=fddl["atoms"], l1_penalty=fddl["l1"], max_iter=2),
+    }
+
+
+def test_the_baselines_on_pixels_score_as_they_do_when_called_with_the_chosen_settings(quick, rot):
+    SVC = pytest.importorskip("sklearn.svm").SVC
+    cells = quick("table1-pixels")
+    chosen = {name: cell["runs"][0]["chosen"] for name, cell in cells.items()}
+    for name, model in {"SRC": SRCClassifier(l1_penalty=chosen["SRC"]["l1"]), **dictionary_learners(chosen)}.items():
+        assert_scores_as(cells[name], model, rot, unit(rot.train), unit(rot.test))
+    gamma = float(chosen["SVM"]["kernel"].removeprefix("RBF")) / cdist(rot.train, rot.train, "sqeuclidean").mean()
+    assert_scores_as(cells["SVM"], SVC(C=10, gamma=gamma), rot, rot.train, rot.test)
+
+
+def test_on_equal_terms_the_linear_methods_see_the_principal_coordinates_of_mrc_s_kernel(quick, rot):
+    cells = quick("table1")
+    chosen = {name: cell["runs"][0].get("chosen") for name, cell in cells.items()}
+    K, K_test = kernel_matrices(rot.train, rot.test)
+    lam, V = np.linalg.eigh(K)
+    for name, model in {"SRC": SRCClassifier(chosen["SRC"]["T0"]), **dictionary_learners(chosen)}.items():
+        A = (V / np.sqrt(lam))[:, -chosen[name]["d"]:]
+        assert_scores_as(cells[name], model, rot, unit(K @ A), unit(K_test.T @ A))
+    assert chosen["MRC"].pop("kernel") == "plain"
+    for name, degree in [("MRC", 4), ("MRC, linear", 1)]:
+        assert_close(cells[name]["mean"]["accuracy"], literal(rot, **chosen["MRC"], degree=degree)[0])
+
+
+def test_an_ablation_changes_what_it_names(tmp_path, monkeypatch):
+    monkeypatch.setitem(ablations.VARIANTS, "ℓ1 codes", {"l1_penalty": [100, 0.1]})  # 100 leaves no code
+    record = reproduce.run("ablations", quick=True, out=tmp_path)
+    broken = {cell["row"] for cell in record["cells"] if cell["mean"]["constraint error"] > AGREEMENT}
     assert broken == {"printed A step", "printed A step, random start"}
-    assert len({cell["mean"]["constraint error"] for cell in cells}) > len(cells) / 2  # the variants do differ
+    assert find(record, "ℓ1 codes", "rot")["runs"][0]["chosen"] == {"l1_penalty": 0.1}
+    digits = load_variation("rot", None, 400, 200)
+    digits = digits._replace(train=digits.train[:200], train_labels=digits.train_labels[:200])
+    changes = {
+        "MRC": {}, "α = 1.111": {}, "α = 0": {"alpha": 0}, "α = 100": {"alpha": 100}, "linear kernel": {"degree": 1},
+        "fixed A": {"steps": {"mrc_transform": variants.fixed_transform}},
+    }
+    for row, change in changes.items():
+        assert_close(accuracies(record)[row, "rot"], literal(digits, *ablations.QUICK.values(), **change)[0])
 
 
 @pytest.mark.parametrize(("name", "folder"), [("table2", "101_ObjectCategories"), ("table3", "256_ObjectCategories")])
@@ -185,8 +281,8 @@ def test_the_caltech_tables_tell_stripes_apart_by_their_direction(name, folder, 
             pixels = 120 + 80 * np.sin(ramp + rng.uniform(0, 6)) + rng.uniform(0, 30, ramp.shape)
             Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / folder / label / f"{label[:3]}_{i:04}.jpg")
     scores = accuracies(reproduce.run(name, tmp_path, quick=True, out=tmp_path))
-    for column in ("MRC, as printed", "MRC, paper's sizes"):  # three atoms in five dimensions explain anything
-        del scores["m = 5", column]
+    for reading in ("as printed", "from samples", "unit rows", "paper's sizes"):
+        del scores["m = 5", f"MRC, {reading}"]  # three atoms in five dimensions explain anything
     assert set(scores.values()) == {100}
 
 

@@ -11,6 +11,9 @@ import numpy as np
 
 from sparseref.arrays import Labels, Matrix
 from sparseref.experiments.comparison import (
+    FROM_SAMPLES,
+    PRINTED,
+    UNIT_ROWS,
     Grids,
     Split,
     compare,
@@ -21,8 +24,6 @@ from sparseref.experiments.comparison import (
     ksvd,
     lc_ksvd,
     mrc,
-    printed_mrc,
-    sampled_mrc,
     src,
     svm,
 )
@@ -126,7 +127,7 @@ def grids(m: int, C: int) -> Grids:
 
     D-KSVD and LC-KSVD have the T0 = 30 of their authors, and SRC that, its half and its double.
     With m atoms a class that start as samples, each image is an atom, and the start is a fixed point of the loop.
-    The paper's d = m may be meant for each of the C classes, so that is run too.
+    The paper's d = m may be meant for each of the C classes, so that is run too. Unit rows then give our loop's W.
     """
     T0, half, same = PRINTED_T0[m], (m + 1) // 2, {"kernel": "averaged"}
     dictionaries = grid("atoms T0 iterations", (m, m, 1), (m, T0, 1), (half, half, 3), d=MAX_D, **same)
@@ -138,10 +139,11 @@ def grids(m: int, C: int) -> Grids:
         "K-SVD": (ksvd, dictionaries),
         "D-KSVD": (d_ksvd, with_labels),
         "LC-KSVD": (lc_ksvd, with_labels),
-        "MRC, as printed": (printed_mrc, grid("d atoms T0 iterations", (m, m, T0, 80), **same)),
-        "MRC, from samples": (sampled_mrc, shared),
+        "MRC, as printed": (partial(mrc, steps=PRINTED), grid("d atoms T0 iterations", (m, m, T0, 80), **same)),
+        "MRC, from samples": (partial(mrc, steps=FROM_SAMPLES), shared),
+        "MRC, unit rows": (partial(mrc, steps=UNIT_ROWS), shared),
         "MRC, paper's sizes": (mrc, shared),
-        "MRC, from samples, d a class": (sampled_mrc, each),
+        "MRC, from samples, d a class": (partial(mrc, steps=FROM_SAMPLES), each),
         "MRC, d a class": (mrc, each),
         "MRC, validated": (mrc, dictionaries),
     }

@@ -135,15 +135,6 @@ def mrc(
     return split.predict(kernel, model)
 
 
-def printed_mrc(split: Split, seed: int, **settings: Any) -> Labels:
-    """Figure 1 with none of our departures."""
-    return mrc(split, seed, steps=PRINTED, **settings)
-
-
-def sampled_mrc(split: Split, seed: int, **settings: Any) -> Labels:
-    return mrc(split, seed, steps=FROM_SAMPLES, **settings)
-
-
 def svm(split: Split, seed: int, kernel: str, C: float, one_vs_rest: bool = False) -> Labels:
     """By default a vote of all pairs of classes. With few samples a class, one against the rest can be better."""
     from sklearn.multiclass import OneVsRestClassifier

@@ -76,12 +76,13 @@ def grids(n: int) -> Grids:
     The rule: the paper's K_c and three times it, its T0 and a third of it, and half its d, as we have fewer samples.
     """
     same: Json = {"kernel": ["centred"], "d": [200]}
-    dictionaries = crossed(atoms=[n // 6, n // 2], T0=[3, 10], iterations=[3], **same)
+    sizes = [n // 6, n // 2]
+    dictionaries = crossed(atoms=sizes, T0=[3, 10], iterations=[3], **same)
     return {
         "SVM": (svm, crossed(kernel=["centred"], C=[100, 1000], one_vs_rest=[False, True])),
         "SRC": (src, crossed(T0=[3, 10], **same)),
         "K-SVD": (ksvd, dictionaries),
-        "FDDL": (fddl, crossed(atoms=[n // 6], l1=[0.01, 0.1], codes=["separate"], iterations=[4], **same)),
+        "FDDL": (fddl, crossed(atoms=sizes, l1=[0.01, 0.1], codes=["separate"], iterations=[4], **same)),
         "MRC, paper's sizes": (mrc, crossed(kernel=["centred"], d=[400], atoms=[n // 6], T0=[10], iterations=[3])),
         "MRC, validated": (mrc, dictionaries),
     }
