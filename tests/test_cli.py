@@ -36,6 +36,49 @@ def test_a_failing_case_is_saved_and_run_again(folder, capsys):
     assert [cli.main(["check", port, "--case", str(path)]) for port in ("short.py", "fast")] == [1, 0]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="signals differ")
+@pytest.mark.parametrize(("end", "code", "words"), [
+    ("os.abort()", 1, "SIGABRT"),
+    ("os._exit(0)", 1, "exit code 0"),
+    ("os.kill(os.getpid(), 9)", 2, "when memory runs out"),
+])
+def test_a_port_that_crashes_leaves_its_step_its_case_and_the_report(folder, capsys, end, code, words):
+    no_core = "import os, resource\nresource.setrlimit(resource.RLIMIT_CORE, (0, 0))\ncalls = iter(range(9))\n"
+    third = f"whole = ridge\nridge = lambda **inputs: whole(**inputs) if next(calls) < 2 else {end}"
+    (folder / "port.py").write_text(no_core + RIGHT + third)
+    assert cli.main(["check", "port.py", "--json", "report.json", "--save", "failed"]) == code
+    name = [case.name for case in oracle.vectors() if case.step == "ridge"][2]
+    verdicts = json.loads((folder / "report.json").read_text())["verdicts"]
+    assert [verdict["status"] for verdict in verdicts[:-1]] == ["right", "right"] and verdicts[-1]["case"] == name
+    assert f"ridge, {name}" in (printed := capsys.readouterr().out) and words in printed
+    assert (folder / f"failed/{name}.npz").exists() == (code == 1)
+
+
+def test_an_interrupted_report_leaves_the_older_one_whole(folder, monkeypatch):
+    def interrupt(descriptor):
+        raise KeyboardInterrupt
+
+    (folder / "report.json").write_text("{}")
+    monkeypatch.setattr(os, "fsync", interrupt)
+    assert cli.main(["check", "--outputs", ".", "--json", "report.json"]) == 130
+    assert [path.read_text() for path in folder.iterdir()] == ["{}"]
+
+
+def test_a_saved_case_does_not_replace_an_answer_of_its_name(folder):
+    (folder / "port.py").write_text("def omp(D, Z, T0):\n    return 0 * D.T @ Z\n")
+    np.savez("omp_long_atom.npz", X=[7])
+    assert cli.main(["check", "port.py", "--quick", "--save", "."]) == 1
+    assert np.load("omp_long_atom.npz")["X"] == 7 and oracle.Case.load("omp_long_atom_failed.npz").step == "omp"
+
+
+@pytest.mark.parametrize("indent", ["", "def ridge(**inputs):\n    "], ids=["at import", "in a step"])
+def test_a_port_s_words_cannot_steer_the_terminal(folder, capsys, indent):
+    (folder / "port.py").write_text(indent + r"raise ValueError('\x1b[2J\rVerdict: right')")
+    assert cli.main(["check", "port.py", "--quick"]) > 0
+    printed = "".join(capsys.readouterr())
+    assert r"\x1b[2J\rVerdict" in printed and "\x1b" not in printed
+
+
 def test_nothing_printed_depends_on_the_console(folder):
     (folder / "port.py").write_text("def ridge(**inputs):\n    raise ValueError('λ')\n", encoding="utf-8")
     command = [sys.executable, "-m", "sparseref", "check", "port.py"]
@@ -88,6 +131,10 @@ def test_answers_to_exported_vectors_are_graded(folder):
     ("check port.m", "--outputs"),
     ("check fast --tol 3", "tol is a relative miss"),
     ("check fast --size x=3", "no size 'x'"),
+    ("check broken.py --save port.m", "--save needs a folder"),
+    ("check broken.py --json port.m/report.json", "--json needs a folder"),
+    ("check broken.py --json answers", "--json takes a file"),
+    ("replay missing", "missing does not exist"),
     ("check --outputs answers --quick", "not for --outputs"),
     ("check --outputs missing", "missing does not exist"),
     ("check --outputs cut.zip", "cut.zip is truncated"),
@@ -112,7 +159,7 @@ def test_ctrl_c_inside_a_port_stops_the_command_cleanly(folder):
     assert (result.returncode, result.stdout, result.stderr.splitlines()[1:]) == (130, "", ["sparseref: interrupted"])
 
 
-@pytest.mark.parametrize("command", [[], ["demo"], ["check"], ["vectors"], ["reproduce"]], ids=str)
+@pytest.mark.parametrize("command", [[], ["demo"], ["check"], ["replay"], ["vectors"], ["reproduce"]], ids=str)
 def test_help_shows_an_example_that_the_command_accepts(capsys, command):
     with pytest.raises(SystemExit) as stop:
         cli.main([*command, "--help"])

@@ -14,6 +14,7 @@ import scipy.sparse
 
 from oracle.make_vectors import fingerprint
 from sparseref import oracle
+from sparseref.oracle.suite import generated
 
 HERE = Path(__file__).parent
 VECTORS = {case.name: case for case in oracle.vectors()}
@@ -218,6 +219,84 @@ def test_a_faulty_whole_case_is_not_a_pass_and_names_the_cause(tmp_path, change,
     (tmp_path / "mine.npz").write_bytes(npz(**{"step": "omp", "D": np.eye(2), "Z": X, "T0": 1} | change))
     report = oracle.grade(tmp_path)
     assert report.status == "unjudged" and words in str(report)
+
+
+OCTAVE_TEXT = b"# Created by Octave 8.4.0\n# name: step\n# type: string\n# elements: 1\n# length: 3\nomp\n"
+MINE = {"step": "omp", "D": np.diag([10.0, 1]), "Z": [[1.0], [2]], "T0": 1}
+WRONG = {"X": np.array([[0.1], [0]])}
+
+
+@pytest.mark.parametrize(("name", "content", "status", "words"), [
+    ("other.mat", OCTAVE_TEXT, "unjudged", "-v7"),
+    ("other", OCTAVE_TEXT, "unjudged", "-v7"),
+    ("other.h5", b"\x89HDF\r\n\x1a\n", "unjudged", "-v7"),
+    ("other.npz", npz(**MINE, **WRONG)[:-30], "unjudged", "truncated"),
+    ("others.zip", b"PK", "unjudged", "truncated"),
+    ("other.npz", npz(D=MINE["D"], Z=MINE["Z"], T0=1, **WRONG), "unjudged", "holds `step` as text"),
+    ("omp_long_atom (1).npz", npz(**WRONG), "unjudged", "named after its case"),
+    ("omp_long_atom.csv", b"0.1\n0\n", "unjudged", "no file of arrays"),
+    ("other.dat", mat(**MINE, **WRONG), "wrong", "other.dat"),
+    ("other.bin", npz(**MINE, **WRONG), "wrong", "other.bin"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_a_folder_is_never_right_while_a_case_in_it_went_unread(tmp_path, name, content, status, words):
+    (tmp_path / "mine.npz").write_bytes(npz(**MINE, X=X))
+    (tmp_path / name).write_bytes(content)
+    report = oracle.grade(tmp_path)
+    assert report.status == status and words in str(report)
+
+
+def test_a_broken_link_is_not_passed_over_and_a_link_back_ends(tmp_path):
+    (tmp_path / "mine.npz").write_bytes(npz(**MINE, X=X))
+    (tmp_path / "again").symlink_to(tmp_path)
+    assert len(oracle.grade(tmp_path).verdicts) == 1
+    (tmp_path / "other.npz").symlink_to(tmp_path / "gone")
+    assert oracle.grade(tmp_path).status == "unjudged"
+
+
+def matlab_string(name):
+    """The element that MATLAB writes for an object: class 17, three names, and a reference to the object's data."""
+    def element(kind, data):
+        return np.uint32([kind, len(data)]).tobytes() + data + bytes(-len(data) % 8)
+
+    names = b"".join(element(1, each) for each in (name, b"MCOS", b"string"))
+    reference = mat(x=np.uint32([[0xDD000000], [2], [1], [1], [1], [1]]))[128:]
+    return element(14, element(6, np.uint32([17, 0]).tobytes()) + names + reference)
+
+
+def test_an_answer_beside_a_matlab_object_is_graded(tmp_path):
+    content = mat(X=X)
+    (tmp_path / "omp_long_atom.mat").write_bytes(content[:128] + matlab_string(b"note") + content[128:])
+    assert verdict_in(tmp_path, "omp_long_atom").ok
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("name", "write"), [
+    ("omp_long_atom.npy", np.save),
+    ("omp_long_atom/X.npy", np.save),
+    ("omp_long_atom.npz", lambda path, X: scipy.sparse.save_npz(path, scipy.sparse.csr_array(X))),
+    ("omp_long_atom.mat", lambda path, X: path.write_bytes(mat(X=scipy.sparse.csc_array(X)))),
+], ids=["npy", "a folder", "save_npz", "sparse mat"])
+def test_a_lone_array_is_an_answer_whether_dense_or_sparse(tmp_path, name, write):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    for codes, status in (X, "right"), (2 * X, "wrong"):
+        write(tmp_path / name, codes)
+        assert verdict_in(tmp_path, "omp_long_atom").status == status
+
+
+def test_a_sparse_answer_of_a_huge_shape_is_wrong_before_it_is_made_dense(tmp_path):
+    scipy.sparse.save_npz(tmp_path / "omp_long_atom.npz", scipy.sparse.coo_array((10**9, 10**9)))
+    verdict = verdict_in(tmp_path, "omp_long_atom")
+    assert verdict.status == "wrong" and "must have shape (2, 1)" in verdict.reason
+
+
+@pytest.mark.parametrize("write", [npz, mat])
+def test_a_case_that_was_exported_under_another_blas_is_not_taken_for_an_answer(tmp_path, write):
+    case = generated.recipes("mrc_transform")[0].case()  # its results have the names of two of its arguments
+    inputs = case.inputs | {key: case.inputs[key] + 1e-11 * np.abs(case.inputs[key]).max() for key in "AD"}
+    (tmp_path / f"{case.name}.mat").write_bytes(write(step=case.step, **inputs))
+    assert not oracle.grade(tmp_path).verdicts
+    (tmp_path / f"{case.name}.mat").write_bytes(write(A=inputs["A"], D=inputs["D"]))  # a port that does nothing
+    assert oracle.grade(tmp_path).status == "wrong"
 
 
 def test_a_case_saved_into_a_missing_folder_names_the_user_s_path(tmp_path):

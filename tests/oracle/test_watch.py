@@ -1,4 +1,5 @@
 import pickle
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +9,10 @@ from oracle import ports
 from oracle.problems import problem
 from sparseref import MaxResidualClassifier, SupervisedLCCClassifier, fast, oracle, steps
 from sparseref.experiments.digits import load_digits
+from sparseref.mrc import Steps, as_printed
+from sparseref.oracle import contract
 from sparseref.oracle.promises import JUDGED
+from tolerances import AGREEMENT, assert_close
 
 
 @pytest.fixture(scope="module")
@@ -31,19 +35,61 @@ def lcc(backend):
     (lcc, {"lcc_code", "lcc_supervised_code", "lcc_basis", "ridge"}),
 ])
 def test_watching_judges_every_step_of_a_fit_and_changes_nothing(digits, model, names):
-    watched = oracle.watch(steps, max_samples=20)
-    scores = [model(backend).fit(*digits).decision_function(digits[0]) for backend in (watched, steps)]
-    np.testing.assert_array_equal(*scores)
+    watched = oracle.watch(fast, max_samples=20)
+    scores = [model(backend).fit(*digits).decision_function(digits[0]) for backend in (watched, fast)]
+    assert_close(*scores, AGREEMENT)  # watched steps are given dense codes
     assert watched.report.ok and {verdict.step for verdict in watched.report.verdicts} >= names
     assert "40 of 60 samples" in str(watched.report)
 
 
 @pytest.mark.parametrize("model", [mrc, lcc])
-def test_a_fit_passes_with_the_fast_steps_and_with_a_float32_port(digits, model):
-    single = SimpleNamespace(**{step: ports.rounded(getattr(ports, step)) for step in JUDGED if hasattr(ports, step)})
-    for watched in (oracle.watch(fast, max_samples=20), oracle.watch(single, "float32", max_samples=20)):
-        model(watched).fit(*digits)
-        assert watched.report.ok
+def test_a_fit_passes_with_a_float32_port(digits, model):
+    single = SimpleNamespace(**{step: ports.rounded(getattr(ports, step)) for step in JUDGED})
+    watched = oracle.watch(single, "float32", max_samples=20)
+    model(watched).fit(*digits)
+    assert watched.report.ok
+
+
+def test_every_judged_step_of_the_table_has_a_contract():
+    assert set(JUDGED) == set(contract.STEPS)
+
+
+def test_the_printed_algorithm_is_held_to_its_own_promises_and_the_report_names_what_was_not_judged(digits):
+    watched = oracle.watch(as_printed(fast), max_samples=5)
+    mrc(watched).fit(*digits).predict(digits[0])
+    assert {verdict.step for verdict in watched.report.verdicts} == {
+        "printed_init", "mrc_code", "mrc_dictionary", "printed_transform", "mrc_residuals",
+    }
+    assert watched.report.ok and re.search("Not judged.*mrc_atoms.*mrc_unused", str(watched.report))
+
+
+def test_a_variant_stands_in_for_a_step_in_steps_and_is_a_mistake_in_a_module():
+    own = {"mrc_init": fast.printed_init}
+    report = oracle.run(Steps(**own), quick=True)
+    assert report.ok and {verdict.step for verdict in report.verdicts} == {"printed_init"}
+    assert oracle.vectors(SimpleNamespace(**own))[0].run(SimpleNamespace(**own)).status == "wrong"
+
+
+def test_a_step_that_runs_out_of_memory_is_not_wrong():
+    def ridge(S, Y, lambda_r):
+        return steps.ridge(S, Y, lambda_r) if S.shape[1] < 9000 else np.empty(10**17)
+
+    port = SimpleNamespace(ridge=ridge)
+    report = oracle.run(port, quick=True, sizes={"n": 9000})
+    assert report.status == "unjudged" and "running out of memory" in str(report)
+    watched = oracle.watch(port)
+    with pytest.raises(MemoryError):
+        watched.ridge(np.ones((1, 9000)), np.ones((1, 9000)), 1)
+    assert watched.report.status == "unjudged"
+
+
+def test_a_cache_is_blamed_only_if_the_same_values_pass_in_fresh_arrays():
+    earlier, inputs = ({"D": np.eye(2), "Z": Z, "T0": 1} for Z in ([[2.0], [1]], [[1.0], [2]]))
+    case, seen = oracle.Case("omp", inputs, earlier=earlier), {}
+    cached = SimpleNamespace(omp=lambda D, Z, T0: seen.setdefault(id(Z), steps.omp(D, Z, T0)))
+    first_atom = SimpleNamespace(omp=lambda D, Z, T0: Z * [[1], [0]])
+    assert "stale cache" in case.run(cached).mistake
+    assert case.run(first_atom).status == "wrong" and "cache" not in case.run(first_atom).mistake
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".mat"])

@@ -154,9 +154,12 @@ def attempt_twice(
     before = outputs_of(step, first, earlier)
     verdict, second, _ = attempt(function, step, inputs, given, judge)
     if any(not np.array_equal(value, outputs_of(step, first, earlier).get(name, ())) for name, value in before.items()):
-        verdict = judge.refusal(step, Condition("the second call overwrote the result of the first"))
+        overwrote = judge.refusal(step, Condition("the second call overwrote the result of the first"))
+        return replace(overwrote, mistake="a reused buffer"), second
     if verdict.status == "wrong":
-        verdict = replace(verdict, mistake="a stale cache or a reused buffer, since the call before it was right")
+        second = outputs_of(step, second, inputs)  # a copy, which the third call cannot overwrite
+        if attempt(function, step, inputs, deepcopy(inputs), replace(judge, explains=False))[0].ok:
+            verdict = replace(verdict, mistake="a stale cache, since the same values pass in fresh arrays")
     return verdict, second
 
 

@@ -72,17 +72,20 @@ def is_rounding_of(value: Any, drawn: Matrix) -> bool:
 def grade(folder: str | Path, precision: str = "float64", tol: float | None = None) -> Report:
     """Judges the files in a folder or a zip archive: answers named after their cases, and whole cases of your own."""
     judge = Judge.named(precision, tol)
-    stored, hard = ({case.name: case for case in kind(precision=precision)} for kind in (vectors, hard_cases))
-    generated = on_file()
-    known: dict[str, Case | Recipe] = {case.name: case for case in vectors() + hard_cases()} | generated
     everything = files.find(Path(folder))
     found = {name: opener for name, opener in everything.items() if files.holds_arrays(name, opener)}
+    stored, generated = {case.name: case for case in vectors()}, on_file()
+    is_drawn = any("_hard_" in name.lower() for name in everything)  # drawing them takes seconds
+    hard = {case.name: case for case in hard_cases()} if is_drawn else {}
+    known: dict[str, Case | Recipe] = {**stored, **hard, **generated}
+    is_single = judge.precision.name == "float32"
+    too_fine = {name for name, case in (stored | hard).items() if is_single and not case.float32}
     verdicts: dict[str, Verdict] = {}
     passed_over = []
     for name, parts in grouped(found, known).items():
         subject = known.get(stem_of(name))
         title = subject.name if subject else name
-        if subject and not any(title in kind for kind in (stored, hard, generated)):  # float32 cannot decide it
+        if title in too_fine:
             continue
         try:
             values = files.Variables(parts)
@@ -103,11 +106,13 @@ def grade(folder: str | Path, precision: str = "float64", tol: float | None = No
     missing = Condition("the outputs", doubt="no file of arrays (.npz, .npy or .mat) with this name holds them")
     for kind in stored, hard, generated:
         answered = {case.step for name, case in kind.items() if name in attempted}
-        verdicts |= {name: replace(judge.refusal(case.step, missing), case=name)
-                     for name, case in kind.items() if case.step in answered and name not in verdicts}
+        for name in kind.keys() - verdicts.keys() - too_fine:
+            if kind[name].step in answered:
+                verdicts[name] = replace(judge.refusal(kind[name].step, missing), case=name)
     order = {name: place for place, name in enumerate(known)}
     ordered = [verdicts[name] for name in sorted(verdicts, key=lambda name: order.get(name, len(order)))]
-    remarks = notes(folder, verdicts, hard, generated, passed_over)
+    remarks = list(notes(folder, verdicts, hard, generated, passed_over))
+    remarks += ["The cases that float32 cannot decide were left out."] if is_single else []
     return Report(tuple(ordered), judge.precision.name, judge.precision.tol, tuple(remarks))
 
 
