@@ -208,7 +208,7 @@ def test_fddl_objective_is_the_published_one(problem):
 
 
 @pytest.mark.parametrize(("l1", "l2"), [(0.005, 0.005), (0.005, 0.5), (0.3, 0.7)])
-def test_fddl_codes_have_the_least_published_objective_on_coherent_data(l1, l2):
+def test_fddl_codes_have_the_least_published_objective_on_coherent_data(monkeypatch, l1, l2):
     labels, atom_labels = np.array([0, 2, 1, 0, 0, 1]), np.array([1, 0, 2, 0])
     fixed, basis = (coherent(6, 6), labels, coherent(6, 4, seed=1), atom_labels), np.eye(24).reshape(24, 4, 6)
 
@@ -220,8 +220,10 @@ def test_fddl_codes_have_the_least_published_objective_on_coherent_data(l1, l2):
     H = (np.array([[smooth(E + F) for E in basis] for F in basis]) - at_one - at_one[:, None] + at_zero) / 2
     b, L = (H.diagonal() + at_zero - at_one) / 2, np.linalg.cholesky(H)
     exact = weighted_lasso(L.T, np.linalg.solve(L, b), np.full(24, l1)).reshape(4, 6)
-    ours = fddl_code(*fixed, np.zeros((4, 6)), l1, l2)
-    assert_close(published_fddl(*fixed, ours, l1, l2), published_fddl(*fixed, exact, l1, l2), LEAST_COST)
+    for tolerance in fddl.TOLERANCE, 1e-4:  # the cost is wrong in the second order
+        monkeypatch.setattr(fddl, "TOLERANCE", tolerance)
+        ours = fddl_code(*fixed, np.zeros((4, 6)), l1, l2)
+        assert_close(published_fddl(*fixed, ours, l1, l2), published_fddl(*fixed, exact, l1, l2), tolerance**2)
 
 
 def test_no_unit_vector_beats_the_last_atom_that_fddl_updated(problem):
@@ -254,10 +256,14 @@ def test_an_atom_that_fddl_does_not_use_stays(problem):
     assert np.array_equal(fddl_dictionary(Z, labels, D, atom_labels, X)[:, 2], D[:, 2])
 
 
-def test_fddl_training_never_raises_its_objective():
-    objective = FDDLClassifier(4, fisher_penalty=0.5).fit(*planes(60, 1)).history_["objective"]
-    assert np.diff(objective).max() <= ROUNDING * objective[0]
-    assert objective[-1] < 0.9 * objective[0]
+def test_fddl_lowers_its_objective_at_each_turn_of_best_codes_and_best_atoms():
+    (X, y), seen = planes(60, 1), []
+    model = FDDLClassifier(4, 0.05, 0.5, max_iter=4).fit(X, y, lambda model: seen.append(model.D_))
+    Z, codes = unit(X.T), np.zeros((12, 60))
+    for before, after, objective in zip(seen, seen[1:], model.history_["objective"][1:], strict=False):
+        codes = fddl_code(Z, y, before, model.atom_labels_, codes, 0.05, 0.5)
+        assert_close(objective, published_fddl(Z, y, after, model.atom_labels_, codes, 0.05, 0.5), fddl.TOLERANCE**2)
+    assert np.diff(model.history_["objective"]).max() < 0
 
 
 def test_ksvd_replaces_unused_atoms_until_no_error_is_left():

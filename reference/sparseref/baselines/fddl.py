@@ -24,6 +24,7 @@ from sparseref.estimators.validation import encode_labels
 from sparseref.mrc.atoms import sample_atoms
 from sparseref.mrc.blocks import classes
 
+TOLERANCE = 0.05   # of the training codes. They only steer the atoms, whose next move changes them far more
 MAX_ROUNDS = 1000  # of `fddl_code`; one to three are typical
 FEW = 16           # atoms that are updated one by one
 
@@ -56,14 +57,14 @@ def fddl_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matr
 
     H = D.T @ D * doubled(atom_labels, atom_labels) + 2 * l2 * np.eye(len(X))
     B = (Z.T @ D * doubled(labels, atom_labels)).T
-    after = pull(X)
+    after, allowed = pull(X), allowed_miss(l1, TOLERANCE)
     for _ in range(MAX_ROUNDS):
-        X = lasso_codes(H, B + after[:, labels], l1, start=X)
+        X = lasso_codes(H, B + after[:, labels], l1, X, TOLERANCE)
         before, after = after, pull(X)
-        if (moved := np.abs(after - before).max()) <= allowed_miss(l1):
+        if (moved := np.abs(after - before).max()) <= allowed:
             return X
     warn(f"FDDL's codes did not converge in {MAX_ROUNDS} rounds: the Fisher term's pull still moves by {moved:.2g}, "
-         f"where {allowed_miss(l1):.2g} is allowed. A smaller fisher_penalty converges sooner")
+         f"where {allowed:.2g} is allowed. A smaller fisher_penalty converges sooner")
     return X
 
 

@@ -1,7 +1,7 @@
 """The ℓ1 codes of SRC and FDDL: for each column b of B, the x that minimises xᵀHx − 2bᵀx + l1 ‖x‖₁. Atoms are unit.
 
 With c = b − Hx and t = l1 / 2, a code is optimal if c_k = t sign(x_k) on its support and |c_k| ≤ t off it. It is done
-when no condition is missed by more than TOLERANCE t: then it is exact for penalties within that share of l1.
+when no condition is missed by more than a share of t, the tolerance: then it is exact for penalties that near l1.
 Atoms drawn from samples are nearly parallel, and on those FISTA and coordinate descent take thousands of passes.
 """
 
@@ -20,8 +20,8 @@ ADMM_ATOMS = 1000   # with more atoms, a step of ADMM costs too much
 BLOCK = 256
 
 
-def allowed_miss(l1: float) -> float:
-    return TOLERANCE * l1 / 2 + ROUNDING
+def allowed_miss(l1: float, tolerance: float) -> float:
+    return tolerance * l1 / 2 + ROUNDING
 
 
 def miss(X: Matrix, C: Matrix, l1: float) -> Any:
@@ -29,18 +29,19 @@ def miss(X: Matrix, C: Matrix, l1: float) -> Any:
     return (np.abs(C - l1 / 2 * np.sign(X)) - l1 / 2 * (X == 0)).max(axis=-1, initial=0)
 
 
-def lasso_codes(H: Matrix, B: Matrix, l1: float, start: Matrix | None = None) -> Matrix:
+def lasso_codes(H: Matrix, B: Matrix, l1: float, start: Matrix | None = None, tolerance: float = TOLERANCE) -> Matrix:
     """The codes, as columns. H must be positive semidefinite, with B in its range."""
     B, X = B.T, np.zeros(B.T.shape) if start is None else start.T.copy()  # rows from here on
-    unfinished = admm(H, B, l1, X) if len(H) <= ADMM_ATOMS else range(len(X))
-    misses = np.array([active_set(H, B[j], l1, X[j]) for j in unfinished])
-    if late := np.sum(misses > allowed_miss(l1)):
+    allowed = allowed_miss(l1, tolerance)
+    unfinished = admm(H, B, l1, X, allowed) if len(H) <= ADMM_ATOMS else range(len(X))
+    misses = np.array([active_set(H, B[j], l1, X[j], allowed) for j in unfinished])
+    if late := np.sum(misses > allowed):
         warn(f"{late} of {len(X)} l1 codes did not converge in {MAX_PASSES} passes: they miss their optimality "
-             f"conditions by up to {misses.max():.2g}, where {allowed_miss(l1):.2g} is allowed")
+             f"conditions by up to {misses.max():.2g}, where {allowed:.2g} is allowed")
     return X.T
 
 
-def admm(H: Matrix, B: Matrix, l1: float, X: Matrix) -> Labels:
+def admm(H: Matrix, B: Matrix, l1: float, X: Matrix, allowed: float) -> Labels:
     """Improve the rows of X in place, many at once, which pays where codes are dense. Says which are not done."""
     rho = max(3 * np.sqrt(l1) * H.diagonal().max(), 0.01)  # any ρ converges; this one is quick on digits and shapes
     inverse, limit = np.linalg.inv(H / rho + np.eye(len(H))).astype(np.float32), np.float32(l1 / (2 * rho))
@@ -53,7 +54,7 @@ def admm(H: Matrix, B: Matrix, l1: float, X: Matrix) -> Labels:
                 u = np.clip(v, -limit, limit)  # the code is v − u, which is v after soft thresholding
                 v += 1.8 * ((b + v - 2 * u) @ inverse - v + u)
             X[rows] = x = (v - np.clip(v, -limit, limit)).astype(float)
-            done[rows] = miss(x, B[rows] - x @ H, l1) <= allowed_miss(l1)
+            done[rows] = miss(x, B[rows] - x @ H, l1) <= allowed
             stays = ~done[rows] & (np.count_nonzero(x, axis=1) > len(H) / 8 - 16)  # sparser ones are cheaper to solve
             rows, b, v = rows[stays], b[stays], v[stays]
             if len(rows) == 0:
@@ -61,7 +62,7 @@ def admm(H: Matrix, B: Matrix, l1: float, X: Matrix) -> Labels:
     return np.flatnonzero(~done)
 
 
-def active_set(H: Matrix, b: Vector, l1: float, x: Vector) -> float:
+def active_set(H: Matrix, b: Vector, l1: float, x: Vector, allowed: float) -> float:
     """Finish one code in place, and give its miss.
 
     A pass takes a Newton step on the support and its worst violators. As in Levenberg and Marquardt's method it is
@@ -73,9 +74,9 @@ def active_set(H: Matrix, b: Vector, l1: float, x: Vector) -> float:
         violation = np.abs(c) - l1 / 2
         violation[support] = 0
         worst = max(violation.max(), miss(x[support], c[support], l1))
-        if worst <= allowed_miss(l1) or passes == MAX_PASSES:
+        if worst <= allowed or passes == MAX_PASSES:
             break
-        violators = np.flatnonzero(violation > allowed_miss(l1))
+        violators = np.flatnonzero(violation > allowed)
         entering = violators[np.argsort(-violation[violators])[: max(20, len(support) // 2)]]
         atoms, signs = np.concatenate([support, entering]), np.sign(np.concatenate([x[support], c[entering]]))
         G, old = H.take(atoms[:, None] * len(H) + atoms), x[atoms]
