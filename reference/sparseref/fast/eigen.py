@@ -8,6 +8,7 @@ import numpy as np
 from numpy.linalg import eigh, norm, qr
 
 from sparseref.arrays import Gram, Matrix, Vector
+from sparseref.fast.kernels import noted
 from sparseref.kernels import RANK_CUTOFF
 from sparseref.solvers.omp import lengths
 
@@ -95,12 +96,12 @@ def dominant_eigenpairs(K: Gram, d: int, scale: float = 0.0) -> tuple[Vector, Ma
     while True:
         lam, S = ritz_pairs(Q, KQ)
         scale = max(scale, lam[0])
-        V = Q @ S[:, :size]
-        residual = KQ @ S[:, :size] - V * lam[:size]
+        V, KV = Q @ S[:, :size], KQ @ S[:, :size]
+        residual = KV - V * lam[:size]
         unsettled = norm(residual, axis=0) > tolerance * scale
         if Q.shape[1] == N or not unsettled[:d].any():
             keep = np.flatnonzero(lam[:d] > RANK_CUTOFF * scale)
-            return lam[keep], V[:, keep]
+            return lam[keep], noted(K, V[:, keep], KV[:, keep])
         if spent > 5 * N:  # by now the whole matrix would have been cheaper
             Q = np.eye(N)
             KQ = K @ Q

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from sparseref.arrays import Matrix, in_float64
+from sparseref.arrays import Gram, Matrix, in_float64
 
 CANCELLATION = 1e-4  # a squared distance below this fraction of ‖z‖² has lost four digits, and is computed again
 BLOCK_FLOATS = 2**20
@@ -88,6 +88,13 @@ class KernelOperator(LinearOperator):
         return self  # K is symmetric
 
     _transpose = _adjoint
+
+
+def noted(K: Gram, M: Matrix, KM: Matrix) -> Matrix:
+    """M, once an operator has been told K @ M, which it is asked for next."""
+    if isinstance(K, KernelOperator):
+        K.remember(M, KM)
+    return M
 
 
 def linear_operator(Y: Matrix) -> KernelOperator:

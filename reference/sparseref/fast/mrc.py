@@ -77,19 +77,19 @@ def exact_code(D: Matrix, atom_labels: Labels, c: int, alpha: float, T0: int, Z:
 def mrc_dictionary(
     Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Codes, alpha: float | None = None
 ) -> Matrix:
-    """(20)-(23) from the products XXᵀ and XZᵀ, with no E. Derivation: derivations/05-dictionary-update.md."""
+    """(20)-(23) from the samples that use each class's atoms. Derivation: derivations/05-dictionary-update.md."""
     alpha = chosen_alpha(alpha, len(classes(atom_labels)))
     X = csr_array(X)
-    XZ, XT = X @ Z.T, csr_array(X.T)
+    samples, codes = np.ascontiguousarray(Z.T), csr_array(X.T)
     used = X.multiply(X).sum(axis=1) > 0
     atoms = np.ascontiguousarray(D.T * used[:, None], dtype=float)  # a sparse product wants them as rows
     for c in classes(atom_labels):
         own = np.flatnonzero((atom_labels == c) & used)
         if len(own):
-            X_c = X[own]
+            users, X_c = in_use(X[own])
             atoms[own] = 0
-            M = XZ[own] - (X_c @ XT) @ atoms
-            V = (csr_array(X_c * np.where(labels == c, 1, 1 + alpha)) @ X_c.T).toarray()
+            M = X_c @ (samples[users] - codes[users] @ atoms)
+            V = (csr_array(X_c * np.where(labels[users] == c, 1, 1 + alpha)) @ X_c.T).toarray()
             solution = solve(V, M)
             atoms[own] = gram_pinv(V) @ M if solution is None else solution
     return atoms.T
@@ -106,14 +106,19 @@ def mrc_residuals(Z: Matrix, D: Matrix, atom_labels: Labels, T0: int) -> Matrix:
     return np.array(R)
 
 
+def in_use(X: csr_array) -> tuple[Labels, csr_array]:
+    """The columns of X that hold anything, and X without the others."""
+    users = np.unique(X.indices).astype(np.intp)
+    return users, X[:, users]
+
+
 def class_parts(D: Matrix, atom_labels: Labels, X: Codes) -> Iterator[tuple[int, Labels, Matrix]]:
     """For each class i: i, the samples j that use its atoms, and their parts a_ij = D_i x_ij as rows."""
     X = csr_array(X)
     for i in classes(atom_labels):
         own = np.flatnonzero(atom_labels == i)
-        X_i = X[own]
-        users = np.unique(X_i.indices).astype(np.intp)
-        yield i, users, X_i[:, users].T @ D[:, own].T
+        users, X_i = in_use(X[own])
+        yield i, users, X_i.T @ D[:, own].T
 
 
 def objective_terms(

@@ -4,7 +4,7 @@ scipy's Cholesky solver would take fewer operations. But scipy has a BLAS of its
 """
 
 import numpy as np
-from numpy.linalg import LinAlgError, norm
+from numpy.linalg import LinAlgError, cholesky, norm
 
 from sparseref.arrays import Matrix
 
@@ -17,8 +17,8 @@ def solve(M: Matrix, R: Matrix) -> Matrix | None:
     if M.size == 0 or not root.all():
         return None
     scaled = M / root / root.T
-    try:
-        inverse, solution = np.hsplit(np.linalg.solve(scaled, np.hstack([np.eye(len(M)), R / root])), [len(M)])
+    try:  # the norm is at least the largest eigenvalue, and only a positive definite matrix has a Cholesky factor
+        cholesky(scaled - norm(scaled, 1) / CONDITION * np.eye(len(M)))
     except LinAlgError:
         return None
-    return solution / root if norm(scaled, 1) * norm(inverse, 1) <= CONDITION else None
+    return np.linalg.solve(scaled, R / root) / root

@@ -5,7 +5,7 @@ from numpy.linalg import eigh, pinv, qr
 
 from sparseref.arrays import Codes, Gram, Labels, Matrix, in_float64
 from sparseref.fast.eigen import dominant_eigenpairs, orthonormal, ritz_pairs
-from sparseref.fast.kernels import KernelOperator
+from sparseref.fast.kernels import KernelOperator, noted
 from sparseref.fast.mrc import class_parts
 from sparseref.kernels import RANK_CUTOFF
 from sparseref.mrc.blocks import classes
@@ -17,7 +17,8 @@ def mrc_init(K: Gram, d: int) -> Matrix:
     """K's d dominant eigenvectors, scaled so that AᵀKA = I."""
     lam, V = dominant_eigenpairs(K, d)
     require_rank(lam, d)
-    return V / np.sqrt(lam)
+    A = V / np.sqrt(lam)
+    return noted(K, A, K @ V / np.sqrt(lam)) if isinstance(K, KernelOperator) else A  # an operator knows K @ V already
 
 
 @in_float64
@@ -127,13 +128,6 @@ def unit_rows_transform(
     squares = np.einsum("nd,nd->d", A, KA)
     length = np.sqrt(np.where(squares > RANK_CUTOFF * squares.max(), squares, 1))
     return noted(K, A / length, KA / length), D / length[:, None]
-
-
-def noted(K: Gram, A: Matrix, KA: Matrix) -> Matrix:
-    """A, once an operator has been told K @ A, which the loop asks for next."""
-    if isinstance(K, KernelOperator):
-        K.remember(A, KA)
-    return A
 
 
 def orthogonal_complement(K: Gram, F: Matrix, count: int) -> Matrix:
