@@ -6,6 +6,7 @@ from hypothesis import given
 from lcc_problems import degenerate_problems, problems
 from sparseref import fast, steps
 from sparseref.fast import lasso, lcc, supports
+from sparseref.lcc.start import k_means
 from tolerances import AGREEMENT, assert_close
 
 
@@ -62,3 +63,29 @@ def test_sparse_codes_give_the_same_basis_and_head():
     S = fast.lcc_code(X, B, 0.1)
     assert_close(fast.lcc_basis(X, Y, scipy.sparse.csc_array(S), B, 0.1, 1)[0], fast.lcc_basis(X, Y, S, B, 0.1, 1)[0])
     assert_close(fast.ridge(scipy.sparse.csc_array(S), Y, 1)[0], fast.ridge(S, Y, 1)[0])
+
+
+@pytest.mark.parametrize("twins", [False, True], ids=["independent codes", "two atoms with equal codes"])
+def test_an_atom_in_other_units_changes_no_unpenalised_fit(twins):
+    rng = np.random.default_rng(0)
+    X, Y, S, units = rng.normal(size=(3, 30)), rng.normal(size=(2, 30)), rng.normal(size=(6, 30)), np.logspace(-8, 8, 6)
+    if twins:  # the longest atoms: beside longer ones, their solution of least norm is itself ill-conditioned
+        S[4], units[4] = S[5], units[5]
+    B, w = fast.lcc_basis(X, Y, S / units[:, None], np.ones((3, 6)), 0, 0)
+    assert_close(B / units, X @ np.linalg.pinv(S), AGREEMENT)
+    assert_close(w.T / units, Y @ np.linalg.pinv(S), AGREEMENT)
+    w, b = fast.ridge(S / units[:, None], Y, 0)
+    assert_close(np.column_stack([w.T / units, b]), Y @ np.linalg.pinv(np.vstack([S, np.ones(30)])), AGREEMENT)
+
+
+def test_a_head_on_nearly_dependent_codes_keeps_the_digits_that_normal_equations_lose():
+    rng = np.random.default_rng(0)
+    S, w = rng.normal(size=30) + 1e-5 * rng.normal(size=(4, 30)), rng.normal(size=(4, 1))
+    assert_close(fast.ridge(S, w.T @ S, 0)[0], w, AGREEMENT)
+
+
+@pytest.mark.parametrize(("distinct", "offset"), [(80, 0), (80, 1e7), (4, 0)], ids=["plain", "far away", "repeats"])
+def test_the_fast_start_is_the_literal_k_means(distinct, offset):
+    X = np.tile(np.random.default_rng(0).normal(size=(3, distinct)), 80 // distinct) + offset
+    ours, literal = (start(X, 7, np.random.default_rng(1)) for start in (fast.lcc_atoms, k_means))
+    assert_close(ours - offset, literal - offset, AGREEMENT)

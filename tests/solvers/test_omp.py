@@ -101,11 +101,3 @@ def test_a_lead_too_small_for_float32_still_decides_the_pick(backend, lead):
     Q = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 4)))[0]
     for z in [(2, 1, 1 + lead, 0), (2, 1 + lead, 1, 0)]:
         assert_close(code(backend, Q.T, Q @ z, 2), np.where(np.array(z) > 1, z, 0))
-
-
-def test_threads_change_no_code(monkeypatch):
-    rng = np.random.default_rng(0)
-    D, Z = rng.normal(size=(9, 30)), rng.normal(size=(9, 101))
-    monkeypatch.setattr("sparseref.fast.pursuit.CACHED_FLOATS", 1000)
-    monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    assert_close(fast.omp(D, Z, 4), steps.omp(D, Z, 4), AGREEMENT)

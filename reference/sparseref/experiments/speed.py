@@ -32,6 +32,10 @@ from sparseref.solvers.omp import lengths
 Job = Callable[[], Any]
 THREADS = thread_count()
 T0, JUDGED = 15, 200  # JUDGED: the samples of an iteration that the oracle judges in full
+PEERS = {  # the module that a race needs, and its repeats on one thread and on more. The last two have only one thread.
+    "one thread": ("threadpoolctl", 0, 5), "SPAMS": ("spams", 7, 7), "plain OMP": ("numpy", 3, 3),
+    "scikit-learn": ("sklearn.linear_model", 1, 0), "mlpack": ("mlpack", 1, 0),
+}
 
 
 def seconds(job: Job) -> float:
@@ -66,57 +70,65 @@ def rotated_digits(n: int) -> tuple[Matrix, Labels]:
     return unit(vary("rot", images[rows] / 255, [], rng)), labels[rows]
 
 
-def race(recorder: Recorder, row: str, step: str, inputs: Json, peers: dict[str, tuple[str, Job]]) -> None:
-    """Our time over each peer's, once the oracle has seen our answer; and the oracle's time over ours."""
-    ours = partial(getattr(fast, step), **inputs)
-    judge = partial(oracle.check, step, inputs, ours())
-    settings = {"oracle": judge().status}
-    for name, (module, theirs) in peers.items():
-        if name != "SPAMS" and THREADS > 1:  # the others take one thread whatever they are offered
-            continue
-        if find_spec(module.partition(".")[0]) is None:
-            recorder.skip(row, f"time / {name}", "not installed")
-            continue
-        import_module(module)  # not part of its time
-        recorder.cell(row, f"time / {name}", partial(ratio, seconds, ours, theirs), repeats(recorder, name), settings)
-    recorder.cell(row, "judging / making", partial(ratio, seconds, judge, ours), repeats(recorder))
+def race(recorder: Recorder, row: str, ours: Job, peer: str, theirs: Callable[[Any], float]) -> None:
+    """Our time over the seconds that `theirs` reports, given the peer's module."""
+    name, on_one, on_more = PEERS[peer]
+    repeats, column = on_one if THREADS == 1 else on_more, f"time / {peer}"
+    if not repeats or find_spec(name.partition(".")[0]) is None:
+        recorder.skip(row, column, "not installed" if repeats else "")
+        return
+    module, seeds = import_module(name), range(1 if recorder.quick else repeats)
+    recorder.cell(row, column, lambda _: quotient(seconds(ours), theirs(module)), seeds)
 
 
-def repeats(recorder: Recorder, peer: str = "") -> range:
-    """Three, but seven for the close races with SPAMS, and one for the peers that take ten times as long."""
-    return range(1 if recorder.quick else {"SPAMS": 7, "scikit-learn": 1, "mlpack": 1}.get(peer, 3))
+def coder(recorder: Recorder, row: str, step: str, **inputs: Any) -> Job:
+    """Judge a coder's answer, and race it against itself on one thread. Returns the job, for other races."""
+    ours, watched = partial(getattr(fast, step), **inputs), oracle.watch(fast)
+
+    def judging(seed: int) -> Json:
+        both, making = seconds(partial(getattr(watched, step), **inputs)), seconds(ours)
+        return quotient(both - making, making) | {"oracle": watched.report.status}
+
+    def alone(threadpoolctl: Any) -> float:
+        with threadpoolctl.threadpool_limits(1):
+            return seconds(ours)
+
+    recorder.cell(row, "judging / making", judging)
+    race(recorder, row, ours, "one thread", alone)
+    return ours
 
 
 def pursuit(recorder: Recorder, n_atoms: int, n: int, d: int) -> None:
     X, labels = rotated_digits(n_atoms + n)
     Z = np.linalg.eigh(X.T @ X)[1][:, -d:].T @ X.T
-    D, Z = np.asfortranarray(Z[:, :n_atoms] / lengths(Z[:, :n_atoms])), np.asfortranarray(Z[:, n_atoms:])
-    row = f"OMP, {n_atoms} atoms"
-
-    def sklearn() -> Any:  # it copies the Gram matrix for each sample, so with many atoms it is faster without one
-        return import_module("sklearn.linear_model").orthogonal_mp(D, Z, n_nonzero_coefs=T0, precompute=n_atoms <= 500)
-
-    race(recorder, row, "omp", {"D": D, "Z": Z, "T0": T0}, {
-        "SPAMS": ("spams", lambda: import_module("spams").omp(Z, D, L=T0, numThreads=THREADS)),
-        "scikit-learn": ("sklearn.linear_model", sklearn),
-    })
-    expanded = partial(fast.mrc_code, Z, labels[n_atoms:], D, labels[:n_atoms], T0)
-    plain = partial(fast.omp, D, Z, T0)
-    recorder.cell(row, "expanded / plain", partial(ratio, seconds, expanded, plain), repeats(recorder))
+    atoms = np.argsort(labels[:n_atoms], kind="stable")  # class by class, as in a fit
+    D, Z = np.asfortranarray(Z[:, atoms] / lengths(Z[:, atoms])), np.asfortranarray(Z[:, n_atoms:])
+    row, few = f"OMP, {n_atoms} atoms", Z[:, : n // 10]
+    plain = coder(recorder, row, "omp", D=D, Z=Z, T0=T0)
+    race(recorder, row, plain, "SPAMS", lambda spams: seconds(lambda: spams.omp(Z, D, L=T0, numThreads=THREADS)))
+    gram = n_atoms <= 500  # scikit-learn copies the Gram matrix for each sample, so a large one slows it down
+    race(recorder, row, partial(fast.omp, D, few, T0), "scikit-learn",
+         lambda sklearn: seconds(lambda: sklearn.orthogonal_mp(D, few, n_nonzero_coefs=T0, precompute=gram)))
+    row = f"expanded {row}"
+    expanded = coder(recorder, row, "mrc_code", Z=Z, labels=labels[n_atoms:], D=D, atom_labels=labels[atoms], T0=T0)
+    race(recorder, row, expanded, "plain OMP", lambda _: seconds(plain))
 
 
 def local_codes(recorder: Recorder, lambda_c: float, n_atoms: int, n: int) -> None:
     rng = np.random.default_rng(0)
     images = unit(rng.permutation(load_digits()[0] / 255))
     X, B = images[:n].T, np.asfortranarray(fast.lcc_atoms(images[n : 2 * n].T, n_atoms, rng))
+    row, few, W = f"LCC codes, λc = {lambda_c}", X[:, : n // 10], np.asfortranarray(squared_distances(B, X))
 
-    def spams() -> Any:  # it needs the distances as weights, so they count toward its time as they do toward ours
-        weights = np.asfortranarray(squared_distances(B, X))
-        return import_module("spams").lassoWeighted(X, B, weights, lambda1=lambda_c / 2, mode=2, numThreads=THREADS)
+    def weighted_lasso(spams: Any) -> float:
+        """SPAMS needs the distances, so they count. They are timed apart, lest numpy's threads hold up its own."""
+        distances = seconds(lambda: np.einsum("di,di->i", X, X)[:, None] + np.sum(B**2, axis=0) - 2 * (X.T @ B))
+        solve = partial(spams.lassoWeighted, X, B, W, lambda1=lambda_c / 2, mode=2, numThreads=THREADS)
+        return distances + seconds(solve)
 
-    race(recorder, f"LCC codes, λc = {lambda_c}", "lcc_code", {"X": X, "B": B, "lambda_c": lambda_c}, {
-        "SPAMS": ("spams", spams), "mlpack": ("mlpack", partial(mlpack_lcc_code, X, B, lambda_c)),
-    })
+    race(recorder, row, coder(recorder, row, "lcc_code", X=X, B=B, lambda_c=lambda_c), "SPAMS", weighted_lasso)
+    race(recorder, row, partial(fast.lcc_code, few, B, lambda_c), "mlpack",
+         lambda _: seconds(partial(mlpack_lcc_code, few, B, lambda_c)))
 
 
 def mrc_fit(recorder: Recorder, N: int, d: int, n_atoms: int, n_test: int) -> None:
@@ -133,42 +145,29 @@ def mrc_fit(recorder: Recorder, N: int, d: int, n_atoms: int, n_test: int) -> No
         product = seconds(partial(np.matmul, K, np.hstack([model.A_, model.A_])))
         return {"start": first - second, "iteration": second, "product": product}
 
-    def iteration(seed: int) -> Json:
-        result = quotient(timed(seed)["iteration"], timed(seed)["product"])
-        if seed == 0 and THREADS == 1:  # every repeat is the same fit
-            result["oracle"] = judge_iteration(K, labels, model)
-        return result
+    def part(top: str, bottom: str, seed: int) -> Json:
+        return quotient(timed(seed)[top], timed(seed)[bottom])
 
-    def start(seed: int) -> Json:
-        return quotient(timed(seed)["start"], timed(seed)["iteration"])
+    def memory(seed: int) -> Json:
+        """With the oracle's verdict on one more iteration."""
+        peak = peak_bytes(partial(model.fit, X, labels))
+        watched, Z = oracle.watch(fast, max_samples=JUDGED), (K @ model.A_).T
+        codes = watched.mrc_code(Z, labels, model.D_, model.atom_labels_, T0)
+        D = watched.mrc_dictionary(Z, labels, model.D_, model.atom_labels_, codes)
+        watched.mrc_transform(K, labels, model.A_, D, model.atom_labels_, codes)
+        return quotient(peak, K.nbytes) | {"oracle": watched.report.status}
 
     def prediction(seed: int) -> Json:
         timed(0)  # the model is fitted, even in a resumed run
         many = np.resize(X, (n_test, X.shape[1]))
         return ratio(peak_bytes, partial(model.predict, many), partial(model.predict, many[: n_test // 10]), seed)
 
-    recorder.cell("MRC iteration", "time / product", iteration, repeats(recorder))
-    recorder.cell("MRC start", "time / iteration", start, repeats(recorder))
-    recorder.cell("MRC fit", "memory / kernel", lambda _: quotient(peak_bytes(partial(model.fit, X, labels)), K.nbytes))
+    repeats = range(1 if recorder.quick else 3)
+    recorder.cell("MRC iteration", "time / product", partial(part, "iteration", "product"), repeats)
+    recorder.cell("MRC start", "time / iteration", partial(part, "start", "iteration"), repeats)
     if THREADS == 1:
+        recorder.cell("MRC fit", "memory / kernel", memory)
         recorder.cell("MRC predict", "memory, 10 x samples", prediction)
-
-
-def judge_iteration(K: Matrix, labels: Labels, model: MaxResidualClassifier) -> dict[str, str]:
-    """The oracle's verdict on each step of one more iteration."""
-    verdicts: dict[str, str] = {}
-
-    def judged(step: str, **inputs: Any) -> Any:
-        inputs.update(labels=labels, atom_labels=model.atom_labels_)
-        outputs = getattr(fast, step)(**inputs)
-        verdicts[step] = oracle.check(step, inputs, outputs, max_samples=JUDGED).status
-        return outputs
-
-    Z = (K @ model.A_).T
-    X = judged("mrc_code", Z=Z, D=model.D_, T0=T0)
-    D = judged("mrc_dictionary", Z=Z, D=model.D_, X=X)
-    judged("mrc_transform", K=K, A=model.A_, D=D, X=X)
-    return verdicts
 
 
 def growth(recorder: Recorder, n: int) -> None:
@@ -177,9 +176,10 @@ def growth(recorder: Recorder, n: int) -> None:
         "linear MRC fit": MaxResidualClassifier(40, 20, 5, "linear", max_iter=3, verbose=False),
         "LCC fit": SupervisedLCCClassifier(32, max_iter=3, verbose=False),
     }
+    repeats = range(1 if recorder.quick else 3)
     for row, model in models.items():
         large, small = partial(model.fit, X, labels), partial(model.fit, X[:n], labels[:n])
-        recorder.cell(row, "time, 10 x samples", partial(ratio, seconds, large, small), repeats(recorder))
+        recorder.cell(row, "time, 10 x samples", partial(ratio, seconds, large, small), repeats)
         recorder.cell(row, "memory, 10 x samples", partial(ratio, peak_bytes, large, small))
 
 

@@ -3,9 +3,8 @@
 import numpy as np
 
 from sparseref.arrays import Matrix, Vector, in_float64
+from sparseref.lcc.start import LLOYD_ITERATIONS, TIE
 
-LLOYD_ITERATIONS = 10
-TIE = 1e-7       # squared distances this close, as a share of a typical one, are tied: units must not decide
 ROUNDING = 1e-12  # all that rounding leaves of the squared distance between equal samples, as a share of their squares
 
 
