@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sparseref.arrays import Labels, Matrix, Vector
+from sparseref.fast.normal import eigenvalues_exceed
 from sparseref.fast.supports import Guesser, corrected_codes, entries
 from sparseref.solvers.lasso import NOISE, TIE
 from sparseref.solvers.omp import lengths
@@ -18,27 +19,30 @@ ACCURACY = 1e-10  # what a code must be shown to reach: a tenth of the 1e-9 that
 DEPENDENT = 1e-10  # a unit atom whose squared distance from the support's span is below this counts as inside it
 SLOTS = 4  # how many slots are added when a support runs out of them
 INDEPENDENT = 1e-4  # the least eigenvalue of the Gram matrix at which a guessed code can be vouched for
+BATCH = 512  # samples grown together: enough to spread Python's overhead, few enough to stay in the cache
+INVERSE_ENTRIES = 2**25  # a batch is smaller if the inverses of its supports could hold more numbers than this
 TRIAL = 16  # so many samples show whether codes are long
 ONE_MORE = ((0, 0), (0, 1))
 
 
 class Lasso:
-    """Minimises ‖z − As‖² + Σ_j penalty_j |s_j| for one A, and for n samples z that come in batches."""
+    """Minimises ‖z − As‖² + Σ_j penalty_j |s_j| for one A, and for n samples z that come in blocks."""
 
     def __init__(self, A: Matrix, n: int) -> None:
         d, m = A.shape
         self.lengths = lengths(A)
         unit = A / self.lengths
         self.G = unit.T @ unit
-        self.on_trial = m <= d  # only independent atoms can be guessed on, and the first batch decides
+        self.batch = int(np.clip(INVERSE_ENTRIES // (1 + min(d, m)) ** 2, 1, BATCH))
+        self.on_trial = m <= d  # only independent atoms can be guessed on, and the first block decides
         self.affordable = m // (24 if n > m else 6)  # the passes that cost as much as a guess and its preparation
         self.guesser: Guesser | None = None
 
     def try_out(self, products: Matrix, t: Matrix, norms: Vector) -> None:
         """Prepare to guess, if most of these codes take longer than that to grow."""
         _, growth = grown_codes(self.G, products, t, norms, self.affordable)
-        if np.isnan(growth).mean() > 0.5 and (least := np.linalg.eigvalsh(self.G)[0]) > INDEPENDENT:
-            self.guesser = Guesser(self.G, least, t, norms)
+        if np.isnan(growth).mean() > 0.5 and eigenvalues_exceed(self.G, INDEPENDENT):
+            self.guesser = Guesser(self.G, t, norms)
         self.on_trial = False
 
     def codes(self, products: Matrix, penalties: Matrix, norms: Vector) -> tuple[Matrix, Labels]:
@@ -47,17 +51,18 @@ class Lasso:
         if self.on_trial:
             self.try_out(products[:TRIAL], t[:TRIAL], norms[:TRIAL])
 
-        S, rows = np.zeros(t.shape), np.arange(len(t))
+        S, sure = np.zeros(t.shape), np.zeros(len(t), dtype=bool)
         if self.guesser:
             S, correlation = corrected_codes(G, products, t, self.guesser.signs(products, t, norms))
-            growth = np.full(len(t), 1 / self.guesser.least)  # no part of G has a smaller eigenvalue than G
-            rows = rows[~vouched_for(S, G, correlation, t, norms, growth)]
-        if len(rows):
-            products, t, norms = products[rows], t[rows], norms[rows]
-            grown, growth = grown_codes(G, products, t, norms, 10 * len(G) + 1)  # more passes would mean a cycle
-            S[rows] = grown
-            rows = rows[~vouched_for(grown, G, products - grown @ G, t, norms, growth)]
-        return S / self.lengths, rows
+            growth = np.full(len(t), 1 / INDEPENDENT)  # no part of G has a smaller eigenvalue than G
+            sure = vouched_for(S, G, correlation, t, norms, growth)
+        left = np.flatnonzero(~sure)
+        for start in range(0, len(left), self.batch):
+            i = left[start : start + self.batch]
+            S[i], growth = grown_codes(G, products[i], t[i], norms[i], 10 * len(G) + 1)  # more passes mean a cycle
+            sure[i] = vouched_for(S[i], G, products[i] - S[i] @ G, t[i], norms[i], growth)
+        S /= self.lengths
+        return S, np.flatnonzero(~sure)
 
 
 def grown_codes(G: Matrix, products: Matrix, t: Matrix, norms: Vector, passes: int) -> tuple[Matrix, Vector]:

@@ -12,8 +12,7 @@ from sparseref.lcc import alternation, head
 from sparseref.lcc.loss import Loss
 from sparseref.solvers.lasso import weighted_lasso
 
-BLOCK = 512  # samples coded together: enough to spread Python's overhead, few enough to stay in the cache
-INVERSE_ENTRIES = 2**25  # a block is smaller if the inverses of its supports could hold more numbers than this
+BLOCK = 1024  # samples handled together
 NEAR = 1e-4  # below this share of ‖x‖², a squared distance from inner products has lost four digits
 
 
@@ -30,11 +29,10 @@ def lcc_supervised_code(X: Matrix, Y: Matrix, B: Matrix, w: Matrix, lambda_w: fl
     A = np.vstack([B, w.T])
     lasso = Lasso(A, X.shape[1])
     atom_norms2 = np.einsum("dj,dj->j", B, B)
-    size = int(np.clip(INVERSE_ENTRIES // (1 + min(A.shape)) ** 2, 1, BLOCK))
 
     S = np.empty((X.shape[1], B.shape[1]))
-    for start in range(0, len(S), size):
-        x, y, s = X[:, start : start + size], Y[:, start : start + size], S[start : start + size]
+    for start in range(0, len(S), BLOCK):
+        x, y, s = X[:, start : start + BLOCK], Y[:, start : start + BLOCK], S[start : start + BLOCK]
         products, norms2 = x.T @ B, np.einsum("di,di->i", x, x)
         distances = norms2[:, None] + atom_norms2 - 2 * products
         near = distances.min(axis=1) < NEAR * norms2

@@ -17,8 +17,14 @@ def solve(M: Matrix, R: Matrix) -> Matrix | None:
     if M.size == 0 or not root.all():
         return None
     scaled = M / root / root.T
-    try:  # the norm is at least the largest eigenvalue, and only a positive definite matrix has a Cholesky factor
-        cholesky(scaled - norm(scaled, 1) / CONDITION * np.eye(len(M)))
+    largest = float(norm(scaled, 1))  # no eigenvalue is larger
+    return np.linalg.solve(scaled, R / root) / root if eigenvalues_exceed(scaled, largest / CONDITION) else None
+
+
+def eigenvalues_exceed(M: Matrix, least: float) -> bool:
+    """Only a positive definite matrix has a Cholesky factor, which costs far less than the eigenvalues."""
+    try:
+        cholesky(M - least * np.eye(len(M)))
     except LinAlgError:
-        return None
-    return np.linalg.solve(scaled, R / root) / root
+        return False
+    return True

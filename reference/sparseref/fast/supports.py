@@ -11,7 +11,8 @@ from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.solvers.lasso import correlations
 from sparseref.solvers.omp import lengths
 
-ADMM_STEPS, CORRECTIONS = 14, 8  # both end a guess, not a solver: a code that fails its check is grown from zero
+ADMM_STEPS, CORRECTIONS = 15, 8  # both end a guess, not a solver: a code that fails its check is grown from zero
+SOLVED_ENTRIES = 2**18  # the most numbers in the systems that are solved together
 
 
 class Guesser:
@@ -20,19 +21,18 @@ class Guesser:
     Unlike FISTA, ADMM stays quick on nearly parallel atoms, as each step solves with G + ρI.
     """
 
-    def __init__(self, G: Matrix, least: float, t: Matrix, norms: Vector) -> None:
-        """`least` is G's least eigenvalue. The thresholds t and the norms of some samples set the step size ρ."""
-        self.least = least
-        self.rho = float(np.clip(18 * np.median(relative(t, norms)), least, 3))  # near a threshold over a coefficient
+    def __init__(self, G: Matrix, t: Matrix, norms: Vector) -> None:
+        """The thresholds t and the norms of some samples set the step size ρ."""
+        rho = float(np.clip(18 * np.median(relative(t, norms)), 0.01, 3))  # near a threshold over a coefficient
         identity = np.eye(len(G))
-        self.reflection = (2 * self.rho * np.linalg.inv(G + self.rho * identity) - identity).astype(np.float32)
+        self.reflection = (2 * rho * np.linalg.inv(G + rho * identity) - identity).astype(np.float32)
 
     def signs(self, products: Matrix, t: Matrix, norms: Vector) -> NDArray[np.int8]:
         upper, v = relative(t, norms), relative(products, norms)  # with v scaled by ρ, only the matrix holds ρ
         lower, w = -upper, np.empty_like(v)
         ridge = v + v @ self.reflection
-        v = ridge.copy()
-        for _ in range(ADMM_STEPS - 1):
+        v = ridge / 2  # ρ(G + ρI)⁻¹Aᵀz, the code of ridge regression
+        for _ in range(ADMM_STEPS):  # v = ridge + (v − 2 clip(v)) reflection, in place
             np.minimum(np.maximum(v, lower, out=w), upper, out=w)
             w *= -2
             w += v
@@ -43,7 +43,8 @@ class Guesser:
 
 def relative(M: Matrix, norms: Vector) -> NDArray[np.float32]:
     """Rows of products or thresholds, as if the samples had unit length. A threshold of 1 already keeps an atom out."""
-    return np.minimum(M / np.where(norms > 0, norms, 1)[:, None], 1).astype(np.float32)
+    shares = M / np.where(norms > 0, norms, 1)[:, None]
+    return np.minimum(shares, 1, out=shares).astype(np.float32)
 
 
 def beyond(M: NDArray[Any], t: NDArray[Any]) -> NDArray[np.int8]:
@@ -81,10 +82,12 @@ def entries(S: NDArray[Any]) -> tuple[Labels, Labels]:
 def solved(G: Matrix, atoms: Labels, starts: Labels, right: Vector) -> Vector:
     """The s with G_II s[part] = right[part] for each part between two starts, where I is atoms[part]."""
     s, sizes = np.empty(len(atoms)), np.diff(starts)
-    for k in np.unique(sizes):
-        parts = starts[:-1][sizes == k, None] + np.arange(k)
-        I = atoms[parts]
-        s[parts] = np.linalg.solve(G.take(I[:, :, None] * len(G) + I[:, None, :]), right[parts, None])[:, :, 0]
+    for k in np.unique(sizes[sizes > 0]):
+        first, most = starts[:-1][sizes == k, None], 1 + SOLVED_ENTRIES // k**2
+        for i in range(0, len(first), most):
+            parts = first[i : i + most] + np.arange(k)
+            I = atoms[parts]
+            s[parts] = np.linalg.solve(G.take(I[:, :, None] * len(G) + I[:, None, :]), right[parts, None])[:, :, 0]
     return s
 
 
