@@ -34,8 +34,9 @@ def test_ordinary_samples_never_need_the_literal_solver_and_do_not_depend_on_the
     X[:, 7] = B[:, 3] if lambda_c else X[:, 7]
     expected = steps.lcc_code(X[:, ::7], B, lambda_c)
     monkeypatch.delattr(lcc, "weighted_lasso")
-    for block in (16, 512):
+    for block, batch in (16, 512), (512, 30):
         monkeypatch.setattr(lcc, "BLOCK", block)
+        monkeypatch.setattr(lasso, "BATCH", batch)
         assert_close(fast.lcc_code(X, B, lambda_c)[:, ::7], expected, AGREEMENT)
 
 
@@ -44,12 +45,20 @@ def test_large_supports_are_guessed_and_still_exact(monkeypatch):
     X, B = rng.normal(size=(150, 12)), rng.normal(size=(150, 90))
     step = lasso.Batch.step
     monkeypatch.setattr(lasso.Batch, "step", lambda batch: passes.append(step(batch)))
+    monkeypatch.setattr(supports, "SOLVED_ENTRIES", 1)
     S = fast.lcc_code(X, B, 0.01)
-    assert len(passes) < 40 < np.count_nonzero(S, axis=0).min()
+    assert 2 * len(passes) < 40 < np.count_nonzero(S, axis=0).min()
     assert_close(S[:, :2], steps.lcc_code(X[:, :2], B, 0.01), AGREEMENT)
     monkeypatch.setattr(supports, "ADMM_STEPS", 0)  # a useless guess must not pass
     monkeypatch.setattr(supports, "CORRECTIONS", 2)
     assert_close(fast.lcc_code(X, B, 0.01), S, AGREEMENT)
+
+
+def test_a_code_that_runs_out_of_passes_is_finished_by_the_literal_solver(monkeypatch):
+    rng, grown = np.random.default_rng(0), lasso.grown_codes
+    X, B = rng.normal(size=(5, 6)), rng.normal(size=(5, 9))
+    monkeypatch.setattr(lasso, "grown_codes", lambda G, products, t, norms, _: grown(G, products, t, norms, 2))
+    assert_close(fast.lcc_code(X, B, 0.01), steps.lcc_code(X, B, 0.01), AGREEMENT)
 
 
 def test_atoms_that_a_gram_matrix_cannot_tell_apart_still_get_exact_codes():

@@ -10,7 +10,6 @@ Among the versions, "source" is a digest of the package's code, which tells apar
 
 import hashlib
 import json
-import os
 import platform
 import sys
 import time
@@ -23,6 +22,7 @@ import numpy as np
 
 from sparseref.atomic import whole_file
 from sparseref.experiments.display import Table, figure
+from sparseref.fast.threads import thread_count
 
 FORMAT = 1
 PACKAGES = ["sparseref", "numpy", "scipy", "scikit-learn", "dictlearn", "mlpack", "spams-bin", "pillow"]
@@ -185,7 +185,7 @@ def plain(values: Mapping[str, Any]) -> Json:
 
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version(), "machine": platform.machine()}
-    found["threads"] = os.environ.get("OMP_NUM_THREADS", f"up to {os.cpu_count()}")
+    found["threads"] = str(thread_count())
     for package in PACKAGES:
         try:
             found[package] = metadata.version(package)

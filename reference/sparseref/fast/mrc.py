@@ -33,8 +33,8 @@ def mrc_code(
     unit = D[:, living] / length
     G = (unit.T / (1 + alpha)) @ unit  # the Gram matrix of (27) at unit lengths, as if every class were another class
     for i in np.unique(atom_labels):
-        own = np.flatnonzero(atom_labels == i)
-        G[own[:, None], own] = unit[:, own].T @ unit[:, own]
+        block = atom_labels == i
+        G[np.ix_(block, block)] = unit[:, block].T @ unit[:, block]
     G_32 = G.astype(np.float32)
 
     def rescale(atoms: Labels | slice, factor: Vector) -> None:

@@ -31,7 +31,7 @@ class Guesser:
         upper, v = relative(t, norms), relative(products, norms)  # with v scaled by ρ, only the matrix holds ρ
         lower, w = -upper, np.empty_like(v)
         ridge = v + v @ self.reflection
-        v = ridge / 2  # ρ(G + ρI)⁻¹Aᵀz, the code of ridge regression
+        v = ridge / np.float32(2)  # ρ(G + ρI)⁻¹Aᵀz, the code of ridge regression
         for _ in range(ADMM_STEPS):  # v = ridge + (v − 2 clip(v)) reflection, in place
             np.minimum(np.maximum(v, lower, out=w), upper, out=w)
             w *= -2
