@@ -2,11 +2,13 @@ import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from sparseref import cli, oracle
+from sparseref.oracle import exchange
 
 RIGHT = "from sparseref.steps import ridge\n"
 WRONG = "from sparseref import steps\ndef ridge(S, Y, lambda_r):\n    return steps.ridge(S, Y, lambda_r / 2)\n"
@@ -81,13 +83,13 @@ def test_a_port_s_words_cannot_steer_the_terminal(folder, capsys, indent):
 
 def test_nothing_printed_depends_on_the_console(folder):
     (folder / "port.py").write_text("def ridge(**inputs):\n    raise ValueError('λ')\n", encoding="utf-8")
-    command = [sys.executable, "-m", "sparseref", "check", "port.py"]
+    command = [sys.executable, "-m", "sparseref", "check", "port.py", "--quick"]
     result = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert result.returncode == 1 and b"ValueError: \\u03bb" in result.stdout
 
 
 @pytest.mark.parametrize(("source", "options", "code", "words"), [
-    (RIGHT, [], 0, "Not in the backend: omp"),
+    (RIGHT, ["--quick"], 0, "Not in the backend: omp"),
     (WRONG, [], 1, "lambda_r halved"),
     ("def lasso(): pass\n", [], 2, "no known step"),
     (SINGLE, [], 1, 'precision="float32"'),
@@ -112,7 +114,9 @@ def test_a_port_may_be_a_module_and_may_import_its_neighbours(folder):
     )
 
 
-def test_answers_to_exported_vectors_are_graded(folder):
+def test_answers_to_exported_vectors_are_graded(folder, monkeypatch):
+    monkeypatch.setattr(exchange, "hard_cases", list)
+    monkeypatch.setattr(exchange, "vectors", lambda: oracle.vectors(SimpleNamespace(mrc_init=abs)))
     assert cli.main(["vectors", "vectors"]) == 0
     (folder / "answers").mkdir()
     assert cli.main(["check", "--outputs", "answers"]) == 2
@@ -155,7 +159,8 @@ def test_ctrl_c_inside_a_port_stops_the_command_cleanly(folder):
     (folder / "slow.py").write_text("import signal\ndef omp(D, Z, T0):\n    signal.raise_signal(signal.SIGINT)\n")
     # A job in the background inherits a SIGINT that is ignored.
     program = "import runpy, signal; signal.signal(2, signal.default_int_handler); runpy.run_module('sparseref')"
-    result = subprocess.run([sys.executable, "-c", program, "check", "slow.py"], capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "-c", program, "check", "slow.py", "--quick"], capture_output=True,
+                            text=True)
     assert (result.returncode, result.stdout, result.stderr.splitlines()[1:]) == (130, "", ["sparseref: interrupted"])
 
 

@@ -5,7 +5,9 @@ import json
 import shutil
 import subprocess
 import zipfile
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,12 +15,22 @@ import scipy.io
 import scipy.sparse
 
 from oracle.make_vectors import fingerprint
-from sparseref import oracle
+from sparseref import oracle, steps
+from sparseref.oracle import exchange, suite
 from sparseref.oracle.suite import generated
 
 HERE = Path(__file__).parent
 VECTORS = {case.name: case for case in oracle.vectors()}
 RIDGE = [case for case in VECTORS.values() if case.step == "ridge"]
+HARD = suite.hard_cases(SimpleNamespace(ridge=steps.ridge))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def only_the_hard_cases_of_ridge():
+    """Those of all steps take long to write."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(exchange, "hard_cases", lambda: HARD)
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +60,10 @@ def verdict_in(folder, name, **options):
 @pytest.mark.parametrize("format", ["npz", "mat"])
 def test_every_exported_vector_loads_as_it_was(exported, format):
     manifest = json.loads((exported / format / "manifest.json").read_text())
-    assert manifest["schema"] == 1 and [entry["name"] for entry in manifest["vectors"]] == list(VECTORS)
+    originals = VECTORS | {case.name: case for case in HARD}
+    assert manifest["schema"] == 1 and [entry["name"] for entry in manifest["vectors"]] == list(originals)
     for entry in manifest["vectors"]:
-        case, original = oracle.Case.load(exported / format / entry["file"]), VECTORS[entry["name"]]
+        case, original = oracle.Case.load(exported / format / entry["file"]), originals[entry["name"]]
         assert (case.step, case.catches) == (entry["step"], entry["catches"])
         np.testing.assert_equal([case.inputs, case.outputs], [original.inputs, original.outputs])
 
@@ -67,8 +80,10 @@ def test_the_vectors_themselves_are_not_answers(exported):
     assert not oracle.grade(exported).verdicts
 
 
-def test_export_replaces_its_own_files_and_no_others(tmp_path, exported):
-    oracle.export(exported / "npz")
+def test_export_replaces_its_own_files_and_no_others(tmp_path, monkeypatch):
+    monkeypatch.setattr(exchange, "vectors", lambda: [VECTORS["omp_tie"], *RIDGE])
+    for _ in range(2):
+        oracle.export(tmp_path / "ours", "mat")
     for name, content in (("manifest.json", b'{"name": "my app"}'), ("omp_tie.npz", npz(X=np.ones(3)))):
         folder = tmp_path / name
         folder.mkdir()
@@ -96,7 +111,7 @@ def test_the_octave_port_of_the_manual_passes_and_a_slip_in_it_is_named(exported
     (tmp_path / "port.m").write_text(program + slip + "save('text.mat', 'w', 'b');\n")
     subprocess.run(["octave", "--no-gui", "--norc", "port.m"], cwd=tmp_path, check=True, capture_output=True)
     report = oracle.grade(tmp_path / "answers")
-    assert report.ok and len(report.verdicts) == len(RIDGE)
+    assert report.ok and len(report.verdicts) == len(RIDGE) + len(HARD)
     assert any("lambda_r for sqrt" in verdict.mistake for verdict in oracle.grade(tmp_path / "slips").failures)
     with pytest.raises(ValueError, match=r"text\.mat.*-v7"):
         oracle.Case.load(tmp_path / "text.mat")
@@ -137,6 +152,18 @@ def test_a_missing_answer_is_not_a_pass_and_the_worse_of_two_counts(tmp_path):
     assert report.status == "unjudged" and [verdict.case for verdict in report.unjudged] == [RIDGE[0].name]
     (tmp_path / f"{RIDGE[1].name}.mat").write_bytes(mat(**RIDGE[1].outputs | {"b": RIDGE[1].outputs["b"] + 1}))
     assert [verdict.case for verdict in oracle.grade(tmp_path).failures] == [RIDGE[1].name]
+
+
+def test_hard_cases_are_answered_all_or_none_but_for_those_that_float32_cannot_decide(tmp_path, monkeypatch):
+    case = next(case for case in RIDGE if case.float32)
+    hard = [replace(case, name="ridge_hard_plain", outputs={}), replace(case, name="ridge_hard_fine", float32=False)]
+    monkeypatch.setattr(exchange, "hard_cases", lambda: hard)
+    for each in RIDGE:
+        (tmp_path / f"{each.name}.npz").write_bytes(npz(**each.outputs))
+    assert (report := oracle.grade(tmp_path)).ok and "No hard case was answered for ridge" in str(report)
+    (tmp_path / "ridge_hard_plain.npz").write_bytes(npz(**case.outputs))
+    assert [verdict.case for verdict in oracle.grade(tmp_path).unjudged] == ["ridge_hard_fine"]
+    assert (report := oracle.grade(tmp_path, "float32")).ok and "No hard case" not in str(report)
 
 
 def test_a_transposed_answer_is_wrong_and_not_reshaped(tmp_path):

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from sparseref.arrays import Matrix
 from sparseref.checks import as_array, check_integer, number
 from sparseref.oracle import files
@@ -40,7 +42,7 @@ class Dump:
         """A letter in the shape stands for any size."""
         array = as_array(name, self.take(name, call))
         free = array.size // math.prod(size or 1 for size in shape if isinstance(size, int))
-        array = files.reshaped(array, tuple(free if isinstance(size, str) else size for size in shape))
+        array = np.asarray(files.reshaped(array, tuple(free if isinstance(size, str) else size for size in shape)))
         sizes = zip(shape, array.shape, strict=False)
         if array.ndim != len(shape) or any(isinstance(owed, int) and owed != size for owed, size in sizes):
             wanted = ", ".join(map(str, shape))

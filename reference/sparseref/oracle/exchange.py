@@ -81,7 +81,7 @@ def grade(folder: str | Path, precision: str = "float64", tol: float | None = No
     is_single = judge.precision.name == "float32"
     too_fine = {name for name, case in (stored | hard).items() if is_single and not case.float32}
     verdicts: dict[str, Verdict] = {}
-    passed_over = []
+    passed_over: list[str] = []
     for name, parts in grouped(found, known).items():
         subject = known.get(stem_of(name))
         title = subject.name if subject else name

@@ -88,7 +88,7 @@ class Replay:
 
     def stale(self, judge: Judge, step: str, inputs: Values, returned: Values) -> str:
         for name in inputs:
-            old = self.earlier.get(name, inputs[name])
+            old: Any = self.earlier.get(name, inputs[name])
             changed = old is not inputs[name] and np.shape(old) == np.shape(inputs[name])
             if changed and self.best_reading(judge, step, inputs | {name: old}, returned)[0].ok:
                 return f"a stale {name}, since the result is right for the value that {name} had before"

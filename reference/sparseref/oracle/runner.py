@@ -53,7 +53,8 @@ def run(
     for case in stored:
         verdicts.append(tried(case, judge))
     passed = []
-    for source in (*hard, *plan):
+    later: list[Case | Recipe] = [*hard, *plan]
+    for source in later:
         if any(verdict.step == source.step and verdict.status == "wrong" for verdict in verdicts):
             continue
         if isinstance(source, Case):
