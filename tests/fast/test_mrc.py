@@ -1,9 +1,14 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 
-from sparseref import fast, mrc, steps
+from sparseref import fast, steps
+from sparseref.backend import resolve
 from sparseref.fast.kernels import KernelOperator
 from sparseref.mrc import variants
+from sparseref.mrc.backend import LITERAL
+from sparseref.mrc.train import train
 from tolerances import AGREEMENT, assert_close
 
 LABELS, ATOM_LABELS = np.arange(60) % 3, np.arange(12) % 3
@@ -33,9 +38,9 @@ def test_fast_unit_rows_equal_the_literal_ones_but_for_their_signs():
 
 
 def test_after_its_eigenvectors_a_fit_multiplies_K_once_an_iteration_and_by_2d_columns():
-    Y, widths, seen = np.random.default_rng(0).normal(size=(40, 60)), [], []
+    Y, widths = np.random.default_rng(0).normal(size=(40, 60)), []
     K = KernelOperator(60, lambda M: widths.append(M.shape[1]) or Y.T @ Y @ M)
-    mrc.fit(K, LABELS, d=9, n_atoms=6, T0=2, iterations=2, steps=fast, callback=lambda s: seen.append((s, widths[:])))
-    state, widths = seen[-1]
-    assert widths[-3:] == [60, 18, 18]  # so small a K is decomposed whole
-    assert_close(state.Z, state.A.T @ Y.T @ Y, AGREEMENT)
+    states = train(resolve(fast, LITERAL), K, LABELS, 9, np.arange(18) % 3, 2, np.random.default_rng(0))
+    for state in islice(states, 3):
+        assert_close(state.Z, state.A.T @ Y.T @ Y, AGREEMENT)
+    assert widths == [60, 18, 18]  # so small a K is decomposed whole

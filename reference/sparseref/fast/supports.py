@@ -28,10 +28,10 @@ class Guesser:
         self.reflection = (2 * rho * np.linalg.inv(G + rho * identity) - identity).astype(np.float32)
 
     def signs(self, products: Matrix, t: Matrix, norms: Vector) -> NDArray[np.int8]:
-        upper, v = relative(t, norms), relative(products, norms)  # with v scaled by ρ, only the matrix holds ρ
-        lower, w = -upper, np.empty_like(v)
-        ridge = v + v @ self.reflection
-        v = ridge / np.float32(2)  # ρ(G + ρI)⁻¹Aᵀz, the code of ridge regression
+        upper, ridge = relative(t, norms), relative(products, norms)  # with v scaled by ρ, only the matrix holds ρ
+        lower, w = -upper, np.empty_like(upper)
+        ridge += ridge @ self.reflection
+        v = ridge / 2  # ρ(G + ρI)⁻¹Aᵀz, the code of ridge regression
         for _ in range(ADMM_STEPS):  # v = ridge + (v − 2 clip(v)) reflection, in place
             np.minimum(np.maximum(v, lower, out=w), upper, out=w)
             w *= -2
