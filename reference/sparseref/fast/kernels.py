@@ -46,7 +46,6 @@ def polynomial(Y: Matrix, Z: Matrix, degree: int, gamma: float, coef0: float) ->
     K = np.empty((Y.shape[1], Z.shape[1]))
     for rows, columns in product(tiles(K.shape[0]), tiles(K.shape[1])):
         if Z is Y and columns.start < rows.start:
-            K[rows, columns] = K[columns, rows].T
             continue
         base = Y[:, rows].T @ Z[:, columns]
         base *= gamma
@@ -55,6 +54,8 @@ def polynomial(Y: Matrix, Z: Matrix, degree: int, gamma: float, coef0: float) ->
         for _ in range(degree - 1):
             power *= base
         K[rows, columns] = power
+        if Z is Y:
+            K[columns, rows] = power.T  # while it is in the cache
     return K
 
 
