@@ -17,9 +17,10 @@ def test_with_no_errors_the_counting_bound_has_a_closed_form():
 
 
 @given(st.floats(0, 1), st.integers(1, 10**6), st.integers(0, 10**4))
-def test_the_counting_bound_lies_between_the_risk_and_hoeffdings_square_root(risk, n, bits):
-    root = np.sqrt(np.log(2) * bits / (2 * n) + np.log(20) / (2 * n))
-    assert risk <= counting_bound(risk, n, bits, 0.05) <= risk + root + AGREEMENT
+def test_the_counting_bound_closes_like_the_root_of_1_over_n_and_faster_for_a_small_risk(risk, n, bits):
+    epsilon = (np.log(2) * bits + np.log(20)) / n
+    excess = min(np.sqrt(epsilon / 2), np.sqrt(2 * risk * epsilon) + 2 * epsilon)
+    assert risk <= counting_bound(risk, n, bits, 0.05) <= risk + excess + AGREEMENT
 
 
 @pytest.mark.parametrize("bits", [0, 6])
