@@ -3,7 +3,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from sparseref.baselines import fddl, lasso
+from sparseref.baselines import base, fddl, lasso
 from sparseref.baselines.fddl import FDDLClassifier, fddl_code, fddl_dictionary, fddl_objective
 from sparseref.baselines.residual import ResidualClassifier, first_singular_vector, ksvd
 from sparseref.baselines.src import SRCClassifier
@@ -20,7 +20,7 @@ LEAST_COST = CODE**2
 MODELS = [
     SRCClassifier(3), SRCClassifier(l1_penalty=0.05),
     ResidualClassifier(3, 2), ResidualClassifier(3, 2, method="ksvd"),
-    FDDLClassifier(3), FDDLClassifier(3, test_codes="collaborative"),
+    FDDLClassifier(3, max_iter=3), FDDLClassifier(3, test_codes="collaborative", max_iter=3),
 ]
 
 
@@ -46,13 +46,14 @@ def coherent(*shape, seed=0):
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
-def test_classes_on_separate_planes_are_told_apart_whatever_the_batch(model):
+def test_classes_on_separate_planes_are_told_apart_whatever_the_batch(monkeypatch, model):
+    monkeypatch.setattr(base, "BLOCK", 16)
     (X, y), (X_test, y_test), names = planes(60, 1), planes(30, 2), np.array(["pear", "apple", "fig"])
     model.fit(X, names[y])
     assert model.predict(X_test).tolist() == names[y_test].tolist()
     # ℓ1 codes start with steps in float32, where BLAS rounds one row otherwise than many.
     tolerance = 100 * np.finfo(np.float32).eps if getattr(model, "l1_penalty", None) else AGREEMENT
-    assert_close(model.decision_function(X_test[:1]), model.decision_function(X_test)[:1], tolerance)
+    assert_close(model.decision_function(X_test[-1:]), model.decision_function(X_test)[-1:], tolerance)
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
@@ -78,6 +79,35 @@ def test_the_nearest_atom_decides_where_no_class_or_every_class_explains_a_sampl
     X = np.column_stack([np.cos(angles), np.sin(angles)])
     for y in [0, 0, 0, 1, 1, 1], [1, 1, 1, 0, 0, 0]:
         assert model.fit(X, y).predict(X + 0.01).tolist() == y
+
+
+def test_a_sample_with_no_direction_goes_to_the_nearest_centre_whatever_the_labels():
+    X = np.array([[1, 0], [1, 0.1], [0, 3], [0.1, 3]])
+    for y in [0, 0, 1, 1], [1, 1, 0, 0]:
+        assert SRCClassifier(1).fit(X, y).predict([[0, 0]]) == y[0]
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_classes_of_rank_one_are_told_apart(model):
+    lines, y = np.array([[1, 1, 0, 0], [1, 2, 0, 0], [0, 1, 0, 0]]), np.arange(18) % 3
+    X = lines[y] * np.repeat([1, 1, 2, -3, 5, 5], 3)[:, None]
+    assert model.fit(X, y).predict(7 * lines).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("model", [ResidualClassifier(3, 2, method="ksvd"), FDDLClassifier(2)], ids=repr)
+def test_training_ends_once_the_objective_has_settled_unless_a_count_is_given(model):
+    X, y = coherent(8, 60).T, np.arange(60) % 2
+    objective = model.set_params(max_iter=None).fit(X, y).history_["objective"]
+    gains = -np.diff(objective) / objective[0]
+    assert gains[-1] <= 1e-3 < gains[:-1].min()
+    longer = model.set_params(max_iter=len(objective) + 2).fit(X, y).history_["objective"]
+    assert_close(longer[:-2], objective)
+
+
+@pytest.mark.parametrize("model", [ResidualClassifier(10**30), FDDLClassifier(10**7)], ids=repr)
+def test_an_absurd_size_is_refused_at_once(model):
+    with pytest.raises(MemoryError, match="lower n_atoms"):
+        model.fit(*planes(12, 1))
 
 
 def test_ksvd_survives_tied_singular_values():

@@ -9,6 +9,7 @@ where S_W and S_B are the scatter of the codes within and between classes. The f
 for two atoms of one class, and both are 1 elsewhere. The last bracket is 2 Σ_j ‖x_j − its class's mean‖² + N ‖mean‖².
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,10 @@ from numpy.linalg import norm
 from scipy.sparse import csr_array
 
 from sparseref.arrays import Labels, Matrix
+from sparseref.baselines.base import Baseline, unit_columns
 from sparseref.baselines.lasso import allowed_miss, lasso_codes
-from sparseref.baselines.scores import class_scores, unit_columns
-from sparseref.checks import as_generator, check_choice, check_integer, check_real, warn
-from sparseref.estimators.base import Callback, Classifier, Progress
-from sparseref.estimators.validation import encode_labels
+from sparseref.checks import as_generator, check_choice, check_real, warn
+from sparseref.estimators.base import Callback
 from sparseref.mrc.atoms import sample_atoms
 from sparseref.mrc.blocks import classes
 
@@ -31,7 +31,7 @@ FEW = 16           # atoms that are updated one by one
 
 def doubled(first: Labels, second: Labels) -> Matrix:
     """`own` or `same`: 2 where the labels agree, else 1."""
-    return (first[:, None] == second) + np.int8(1)
+    return np.asarray((first[:, None] == second) + np.int8(1))
 
 
 def class_means(X: Matrix, labels: Labels) -> Matrix:
@@ -53,7 +53,7 @@ def fddl_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matr
 
     def pull(X: Matrix) -> Matrix:
         """2 λ2 times each class's target."""
-        return 2 * l2 * class_means(X, labels) - l2 * X.mean(axis=1, keepdims=True)
+        return np.asarray(2 * l2 * class_means(X, labels) - l2 * X.mean(axis=1, keepdims=True))
 
     H = D.T @ D * doubled(atom_labels, atom_labels) + 2 * l2 * np.eye(len(X))
     B = (Z.T @ D * doubled(labels, atom_labels)).T
@@ -101,17 +101,18 @@ def fddl_objective(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X:
     return float(fidelity + l1 * np.abs(X).sum() + l2 * fisher)
 
 
-class FDDLClassifier(Classifier):
+class FDDLClassifier(Baseline):
     """FDDL, on samples scaled to unit length.
 
     `test_codes="collaborative"` is its authors' global classifier: one code on all atoms, judged for each class by
     the residual and by the distance from the class's mean code. "separate" is their local one: a code on each
     class's atoms, drawn toward that mean, judged by its cost. `mean_weight` weighs that distance in both.
+    `max_iter` is a count of iterations. By default they go on until the objective has settled.
     """
 
     def __init__(
         self, n_atoms: int = 20, l1_penalty: float = 0.05, fisher_penalty: float = 0.005, mean_weight: float = 0.005,
-        test_codes: str = "separate", max_iter: int = 10, random_state: Any = 0,
+        test_codes: str = "separate", max_iter: int | None = None, random_state: Any = 0,
     ) -> None:
         self.n_atoms = n_atoms
         self.l1_penalty = l1_penalty
@@ -122,13 +123,13 @@ class FDDLClassifier(Classifier):
         self.random_state = random_state
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
-        self.classes_, labels = encode_labels(y, len(X))
+        labels = self._labels(X, y)
         check_choice("test_codes", self.test_codes, ["separate", "collaborative"])
         check_real("mean_weight", self.mean_weight)
-        self.atom_labels_ = np.repeat(np.arange(len(self.classes_)), check_integer("n_atoms", self.n_atoms))
-        self._train(unit_columns(X.T), labels, Progress(self, callback))
+        self.atom_labels_ = self._atom_labels(X, self.n_atoms, collaborative=True)
+        self._train(self._objectives(unit_columns(X.T), labels), callback)
 
-    def _train(self, Z: Matrix, labels: Labels, progress: Progress) -> None:
+    def _objectives(self, Z: Matrix, labels: Labels) -> Iterator[float]:
         penalties = check_real("l1_penalty", self.l1_penalty), check_real("fisher_penalty", self.fisher_penalty)
         self.D_ = sample_atoms(Z, labels, self.atom_labels_, as_generator(self.random_state))
         X = np.zeros((len(self.atom_labels_), len(labels)))
@@ -136,11 +137,10 @@ class FDDLClassifier(Classifier):
             X = fddl_code(Z, labels, self.D_, self.atom_labels_, X, *penalties)
             self.D_ = fddl_dictionary(Z, labels, self.D_, self.atom_labels_, X)
             self.mean_codes_ = class_means(X, labels)
-            if progress.done({"objective": fddl_objective(Z, labels, self.D_, self.atom_labels_, X, *penalties)}):
-                break
+            yield fddl_objective(Z, labels, self.D_, self.atom_labels_, X, *penalties)
 
-    def _scores(self, X: Matrix) -> Matrix:
-        Z, costs = unit_columns(X.T), []
+    def _costs(self, Z: Matrix) -> Matrix:
+        costs = []
         joint = self._code(self.D_, Z, np.zeros((1, 1)), 0) if self.test_codes == "collaborative" else None
         for c in classes(self.atom_labels_):
             own, mean = self.atom_labels_ == c, self.mean_codes_[:, [c]]
@@ -150,7 +150,7 @@ class FDDLClassifier(Classifier):
             else:
                 x, cost = joint[own], self.mean_weight * norm(joint - mean, axis=0) ** 2
             costs.append(cost + norm(Z - self.D_[:, own] @ x, axis=0) ** 2)
-        return class_scores(np.array(costs), Z, self.D_, self.atom_labels_)
+        return np.array(costs)
 
     def _code(self, D: Matrix, Z: Matrix, mean: Matrix, weight: float) -> Matrix:
         """The X that minimises ‖Z − DX‖² + l1_penalty ‖X‖₁ + weight ‖X − mean‖²."""

@@ -8,11 +8,10 @@ from numpy.linalg import norm
 from scipy.linalg import eigh
 
 from sparseref import fast
-from sparseref.arrays import Matrix, Vector
-from sparseref.baselines.scores import class_scores, unit_columns
+from sparseref.arrays import Labels, Matrix, Vector
+from sparseref.baselines.base import Baseline
 from sparseref.checks import as_generator, check_choice, check_integer
-from sparseref.estimators.base import Callback, Classifier, Progress
-from sparseref.estimators.validation import encode_labels
+from sparseref.estimators.base import Callback
 from sparseref.mrc.atoms import sample_atoms
 from sparseref.mrc.residual import Coder, mod
 from sparseref.solvers.omp import OMP_STOP, lengths
@@ -49,11 +48,15 @@ def first_singular_vector(E: Matrix) -> Vector:
     return v / (norm(v) or 1.0)
 
 
-class ResidualClassifier(Classifier):
-    """Equations (1)-(3), (5) and (6), trained by "mod" or "ksvd" from atoms drawn from each class's samples."""
+class ResidualClassifier(Baseline):
+    """Equations (1)-(3), (5) and (6), trained by "mod" or "ksvd" from atoms drawn from each class's samples.
+
+    `max_iter` is a count of iterations. By default they go on until the objective has settled.
+    """
 
     def __init__(
-        self, n_atoms: int = 20, n_nonzero: int = 5, max_iter: int = 10, random_state: Any = 0, method: str = "mod"
+        self, n_atoms: int = 20, n_nonzero: int = 5, max_iter: int | None = None, random_state: Any = 0,
+        method: str = "mod",
     ) -> None:
         self.n_atoms = n_atoms
         self.n_nonzero = n_nonzero
@@ -62,26 +65,23 @@ class ResidualClassifier(Classifier):
         self.method = method
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
-        self.classes_, labels = encode_labels(y, len(X))
+        labels = self._labels(X, y)
+        self.atom_labels_ = self._atom_labels(X, self.n_atoms, collaborative=False)
+        unit = 2.0 ** np.frexp(np.abs(X).max())[1]  # dividing by it rounds nothing, and keeps tiny numbers' squares
+        self._train(self._objectives(X / unit, labels), callback, unit**2)
+
+    def _objectives(self, X: Matrix, labels: Labels) -> Iterator[float]:
         learn = {"mod": mod, "ksvd": ksvd}[check_choice("method", self.method, ["mod", "ksvd"])]
         T0 = check_integer("n_nonzero", self.n_nonzero)
-        self.atom_labels_ = np.repeat(np.arange(len(self.classes_)), check_integer("n_atoms", self.n_atoms))
-        unit = 2.0 ** np.frexp(np.abs(X).max())[1]  # dividing by it rounds nothing, and keeps tiny numbers' squares
-        X = X / unit
         start = sample_atoms(X.T, labels, self.atom_labels_, as_generator(self.random_state))
         samples = [X[labels == c].T for c in range(len(self.classes_))]
         learners = [
             learn(Y_c, start[:, self.atom_labels_ == c], lambda D, Y: fast.omp(D, Y, T0).toarray())
             for c, Y_c in enumerate(samples)
         ]
-
-        progress = Progress(self, callback)
         for states in zip(*learners, strict=True):
             self.D_ = np.hstack([D_c for D_c, _ in states])
-            errors = [norm(Y_c - D_c @ X_c) ** 2 for Y_c, (D_c, X_c) in zip(samples, states, strict=True)]
-            if progress.done({"objective": float(sum(errors) * unit**2)}):
-                break
+            yield float(sum(norm(Y_c - D_c @ X_c) ** 2 for Y_c, (D_c, X_c) in zip(samples, states, strict=True)))
 
-    def _scores(self, X: Matrix) -> Matrix:
-        Z, dictionary = unit_columns(X.T), (self.D_, self.atom_labels_)
-        return class_scores(fast.mrc_residuals(Z, *dictionary, self.n_nonzero), Z, *dictionary)
+    def _costs(self, Z: Matrix) -> Matrix:
+        return fast.mrc_residuals(Z, self.D_, self.atom_labels_, self.n_nonzero)

@@ -6,16 +6,14 @@ import numpy as np
 
 from sparseref import fast
 from sparseref.arrays import Matrix
+from sparseref.baselines.base import BLOCK, Baseline, unit_columns
 from sparseref.baselines.lasso import lasso_codes
-from sparseref.baselines.scores import class_scores, unit_columns
 from sparseref.checks import check_integer, check_real
-from sparseref.estimators.base import Callback, Classifier
-from sparseref.estimators.validation import encode_labels
+from sparseref.estimators.base import Callback
 from sparseref.fast.mrc import class_parts
-from sparseref.memory import require_memory
 
 
-class SRCClassifier(Classifier):
+class SRCClassifier(Baseline):
     """Equations (4)-(6) of the first paper, with the training samples as atoms. Nothing is learned.
 
     Codes come from OMP. An `l1_penalty` selects the ℓ1 codes of Wright et al. instead, which cost more.
@@ -27,17 +25,18 @@ class SRCClassifier(Classifier):
         self.l1_penalty = l1_penalty
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
-        self.classes_, self.atom_labels_ = encode_labels(y, len(X))
+        self.atom_labels_ = self._labels(X, y)
         check_integer("n_nonzero", self.n_nonzero)
         if self.l1_penalty is not None:
             check_real("l1_penalty", self.l1_penalty, positive=True)
-        require_memory(len(X) ** 2, f"the Gram matrix of {len(X):,} samples", "train on fewer samples")
+        squares = 2 if self.l1_penalty is None else 4  # the Gram matrix and a block's correlations; ℓ1 codes are dense
+        self._require_memory(X, len(X), squares * len(X) * max(len(X), BLOCK), "train on fewer samples")
         self.D_ = unit_columns(X.T)
 
-    def _scores(self, X: Matrix) -> Matrix:
-        D, Z, l1 = self.D_, unit_columns(X.T), self.l1_penalty
+    def _costs(self, Z: Matrix) -> Matrix:
+        D, l1 = self.D_, self.l1_penalty
         codes = fast.omp(D, Z, self.n_nonzero) if l1 is None else lasso_codes(D.T @ D, (Z.T @ D).T, l1)  # (4)
         R = np.tile(np.sum(Z**2, axis=0), (len(self.classes_), 1))  # a class with no atom in the code leaves it all
         for c, users, parts in class_parts(D, self.atom_labels_, codes):
             R[c, users] = np.sum((Z.T[users] - parts) ** 2, axis=1)                                      # (5)
-        return class_scores(R, Z, D, self.atom_labels_)
+        return R

@@ -85,9 +85,9 @@ class Estimator(Conventions):
 class Progress:
     """The course of a fit: its `history_` and `n_iter_`, its progress line, the user's callback, and when to stop."""
 
-    def __init__(self, model: Any, callback: Callback | None) -> None:
+    def __init__(self, model: Any, callback: Callback | None, open_ended: bool = False) -> None:
         self.model, self.callback = model, callback
-        self.max_iter = check_integer("max_iter", model.max_iter)
+        self.max_iter = None if open_ended and model.max_iter is None else check_integer("max_iter", model.max_iter)
         self.tol = check_real("tol", getattr(model, "tol", 0))
         self.verbose = getattr(model, "verbose", False)
         if self.verbose not in (True, False, "auto"):
