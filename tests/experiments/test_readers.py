@@ -3,6 +3,7 @@ import io
 import struct
 import tarfile
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,12 +16,13 @@ VERTICES = [[0, 0, 0], [1, 0, 0], [1, 1.5, 0], [0, 1, -2]]
 OBJ = "v 0 0 0\nv 1 0 0\nv 1 1.5 0\nv 0 1 -2\nf 1 2 3\nf 1 3 4\n"
 OFF = "OFF\n4 2 0\n0 0 0\n1 0 0\n1 1.5 0\n0 1 -2\n3 0 1 2\n3 0 2 3\n"
 AMAT = " ".join(["0.25"] * 784) + " 7.0e+00\n" + " ".join(["1"] * 784) + " 0\n"
+SPREADSHEET_ERRORS = ["#DIV/0!", "#N/A", "#NV", "#ЗНАЧ!", "#####"]
 HABITS = {
     "clean": lambda text: text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "byte-order mark": lambda text: "\ufeff" + text,
-    "comments and blank lines": lambda text: "# café\n\n" + text.replace("\n", " # note\n \n"),
+    "comments and blank lines": lambda text: "#café au lait\n\n" + text.replace("\n", " # note\n \n"),
     "tabs and no last newline": lambda text: text.replace(" ", " \t").rstrip(),
 }
 
@@ -63,15 +65,46 @@ def test_polygons_normals_colours_and_relative_indices_give_the_same_mesh(name, 
     ("a.off", "OFF", "line 1: .*numbers of vertices"),
     ("a.off", OFF.replace("4 2 0", "4000000000000 2 0"), "line 2: the header promises 4000000000000 vertices"),
     ("a.off", OFF.replace("3 0 2 3", "4 0 2 3"), "line 8: the face promises 4"),
+    ("a.off", OFF.replace("1 1.5", "#REF! 1.5"), "line 5: .*'#REF!'"),
+    ("a.obj", OBJ.replace("1 3 4", "1 3 4 #N/A"), "line 6: .*'#N"),
+    ("a.obj", OBJ.replace("-2", "-1.#INF"), "line 4: .*'-1.#INF'"),
+    *[("a.amat", f"# digits\n\n{AMAT}{value} {'0 ' * 784}\n{AMAT}", "line 5: .*'#") for value in SPREADSHEET_ERRORS],
+    ("a.amat", "0 0\n" + AMAT, "line 1: expected 784 pixels.* 2 were found"),
+    ("a.amat", AMAT + "\n0 nan " + "0 " * 783, "line 4: pixels must be numbers"),
     ("a.amat", AMAT[:-100], "line 2: expected 784 pixels"),
     ("a.amat", AMAT.replace("7.0e+00", "0.5"), "line 1: .*not a digit"),
     ("a.amat", "7 " + "0 " * 784, "line 1: .*label comes last, not first"),
     ("a.amat", "255 " * 784 + "7", "line 1: .*divide them"),
     ("a.amat", "\n", "no digits"),
-])
+], ids=lambda text: text[:30])
 def test_a_faulty_text_file_gets_its_name_line_and_cause(name, text, message):
     with pytest.raises(ValueError, match=f"{name}.*{message}"):
         (read_amat if name.endswith("amat") else read_mesh)(name, text.encode())
+
+
+def polygon(corners):
+    """An OBJ file of one face, in a tilted plane, with six digits a number."""
+    points = np.array(corners) @ [[0.6, 0, 0.8], [0, 1, 0]] + np.pi
+    text = "".join(f"v {x:.6g} {y:.6g} {z:.6g}\n" for x, y, z in points)
+    return f"{text}f {' '.join(str(i + 1) for i in range(len(points)))}".encode()
+
+
+@pytest.mark.parametrize(("corners", "area"), [
+    ([(0, 0), (2, 1), (4, 0), (2, 4)], 6),                                       # a dart
+    ([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)], 3),                       # an L
+    ([(0, 0), (1 / 3, 1 / 7), (2 / 3, 2 / 7), (7 / 3, 1), (0, 1)], 7 / 6),       # corners on a straight edge
+    ([(0, 0), (1 / 3, 1 / 7), (2 / 3, 2 / 7), (7 / 3, 1)], 0),
+])
+def test_a_face_keeps_its_area_from_whichever_corner_it_is_listed(corners, area):
+    for shift in range(len(corners)):
+        mesh = read_mesh("a.obj", polygon(np.roll(corners, shift, axis=0)))
+        a, b, c = mesh.vertices[mesh.triangles.T]
+        assert np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2 == pytest.approx(area, abs=1e-4)
+
+
+def test_a_face_that_no_fan_covers_is_named():
+    with pytest.raises(ValueError, match=r"a\.obj, line 9: .*concave"):
+        read_mesh("a.obj", polygon([(0, 0), (3, 0), (3, 2), (2, 2), (2, 1), (1, 1), (1, 2), (0, 2)]))
 
 
 def test_idx_is_big_endian_and_row_major():
@@ -106,6 +139,14 @@ def test_every_colour_mode_gives_the_same_pixels():
     ]
     for content in files:
         assert np.array_equal(read_image("a", content), np.dstack([gray] * 3))
+
+
+def test_a_resized_image_is_squeezed_whole_and_keeps_its_colours():
+    Image = pytest.importorskip("PIL.Image")
+    wide = np.zeros((8, 64, 3), np.uint8)
+    wide[:, :16, 0] = 255
+    pixels = read_image("a", saved(Image.fromarray(wide), "PNG"), 16)
+    assert pixels[:, [1, 6]].tolist() == 16 * [[[255, 0, 0], [0, 0, 0]]]
 
 
 def test_a_truncated_foreign_or_overstated_image_is_named():
@@ -155,14 +196,51 @@ def shapes_in(root):
     return contents, labels.tolist(), classes
 
 
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
 @pytest.mark.parametrize("files", LAYOUTS.values(), ids=LAYOUTS)
 def test_every_layout_gives_the_same_classes_and_nothing_is_unpacked(tmp_path, files):
-    for name, content in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(content)
+    write(tmp_path, files)
     assert shapes_in(tmp_path) == ([b"a1", b"a2", b"b1"], [0, 0, 1], ["ant", "bee"])
     assert sum(path.is_file() for path in tmp_path.rglob("*")) == len(files)
     assert list(read_files(tmp_path, IMAGE_FILE, "shrec")) == []
+
+
+def test_links_are_followed_unless_they_lead_back_up(tmp_path):
+    write(tmp_path, {"data/shrec/ant/1.obj": b"a", "elsewhere/1.obj": b"b"})
+    links = {"shrec/bee": "../../elsewhere", "shrec/ant/here": ".", "shrec/ant/up": "../../..", "unrelated": "nowhere"}
+    for link, target in links.items():
+        (tmp_path / "data" / link).symlink_to(target)
+    assert shapes_in(tmp_path / "data") == ([b"a", b"b"], [0, 1], ["ant", "bee"])
+
+
+@pytest.mark.parametrize("target", ["unmounted", "cat"])
+def test_a_class_whose_link_leads_nowhere_is_an_error(tmp_path, target):
+    write(tmp_path, SHAPES)
+    (tmp_path / "shrec/cat").symlink_to(target)
+    with pytest.raises(OSError, match="cat cannot be read"):
+        shapes_in(tmp_path)
+
+
+def test_a_folder_without_read_permission_is_an_error_if_it_is_part_of_the_data(tmp_path, monkeypatch):
+    write(tmp_path, SHAPES | {"lost+found/1": b"", "shrec/.Trash/1": b""})
+    iterdir, closed = Path.iterdir, ["lost+found", ".Trash"]
+
+    def guarded(folder):  # chmod does not stop an administrator
+        if folder.name in closed:
+            raise PermissionError(13, "Permission denied")
+        return iterdir(folder)
+
+    monkeypatch.setattr(Path, "iterdir", guarded)
+    assert shapes_in(tmp_path)[2] == ["ant", "bee"]
+    for name in "bee", tmp_path.name:
+        closed.append(name)
+        with pytest.raises(OSError, match=f"{name} cannot be read .Permission denied"):
+            shapes_in(tmp_path)
 
 
 def test_an_archive_of_any_name_may_be_the_root(tmp_path):
@@ -226,7 +304,7 @@ def test_shrec_is_read_as_published(tmp_path, habit):
     (tmp_path / "SHREC11.zip").write_bytes(zipped(FLAT | {"test.cla": habit(CLA).encode()}))
     shapes, labels, classes = read_shapes(tmp_path)
     assert [content for _, content in shapes] == [b"0", b"10", b"2"]
-    assert labels.tolist() == [0, 0, 1] and "bee" in classes[1]
+    assert (labels.tolist(), classes) == ([0, 0, 1], ["class ant", "class bee"])
 
 
 @pytest.mark.parametrize(("text", "message"), [

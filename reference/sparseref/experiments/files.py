@@ -31,7 +31,7 @@ def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[tuple
 
     An archive counts as a folder if it is the root or its name matches `archives`; a .gz file counts as its content.
     Hidden files are passed over, and what a download adds to a name is ignored.
-    Paths start at the root's own name.
+    Paths start at the root's own name. What cannot be opened is an error if its path matches `archives`.
     """
 
     def visit(name: str, open_file: Opener, limit: int, is_root: bool) -> Iterator[tuple[str, bytes]]:
@@ -56,13 +56,23 @@ def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[tuple
         except RuntimeError as error:  # a password, or the Deflate64 that Windows uses for large files
             raise ValueError(f"{name} cannot be read in its archive ({error}). Unpack it first.") from None
 
-    if root is None:
-        return
-    root = Path(os.path.abspath(root))
-    below = sorted(Path(folder, file) for folder, _, files in os.walk(root, followlinks=True) for file in files)
-    for file in below if root.is_dir() else [root]:
-        limit = max(SMALL, EXPANSION * file.stat().st_size) if file.exists() else SMALL
-        yield from visit(file.relative_to(root.parent).as_posix(), partial(file.open, "rb"), limit, file == root)
+    def walk(file: Path, name: str, above: list[Path]) -> Iterator[tuple[str, bytes]]:
+        try:
+            limit = max(SMALL, EXPANSION * file.stat().st_size)
+            inside = sorted(file.iterdir()) if file.is_dir() else None
+        except OSError as error:
+            if above and not re.search(archives, name.lower()):
+                return  # no part of this data set
+            raise OSError(f"{file} cannot be read ({error.strerror}), so data would be missing.") from None
+        if inside is None:
+            yield from visit(name, partial(file.open, "rb"), limit, not above)
+        elif not any(folder.is_relative_to(file.resolve()) for folder in above):  # a link back up adds nothing
+            here = [*above, file.resolve()]
+            for entry in (entry for entry in inside if not entry.name.startswith(".")):
+                yield from walk(entry, f"{name}/{entry.name}", here)
+
+    if root is not None:
+        yield from walk(root, Path(os.path.abspath(root)).name, [])
 
 
 def read_at_most(name: str, stream: Any, limit: int) -> bytes:

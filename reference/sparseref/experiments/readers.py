@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +15,8 @@ Pixels: TypeAlias = NDArray[np.uint8]
 
 IMAGE_FILE = r"\.(jpe?g|png|bmp|tiff?|p[gp]m)$"
 MESH_FILE = r"\.(obj|off)$"
+COMMENT = r"#(?<!\d\.#)(?![A-Z/0]+[!?]|N/A)"  # but 1.#INF, #DIV/0! and #N/A stand where a number was meant
+AMAT_COMMENT = r"#(?<!\S#)(?!\S+\s+[\d.#-])"  # nothing counts these rows, so any #word before numbers is such a value
 
 
 class Mesh(NamedTuple):
@@ -24,22 +26,25 @@ class Mesh(NamedTuple):
 
 def read_amat(name: str, content: bytes) -> tuple[Matrix, Labels]:
     """The images (n, 784) and labels of an MNIST variation: a line holds 784 pixels in [0, 1], then the digit."""
-    rows = []
-    for where, words in lines(name, content):
-        row = numbers(where, words)
-        if len(row) != 785:
-            raise ValueError(f"{where}: expected 784 pixels and a label, found {len(row)} numbers.")
-        if row[-1] not in range(10):
-            raise ValueError(f"{where}: the last number, {words[-1]}, is not a digit, 0 to 9. The label comes last.")
-        rows.append(np.array(row))
-        if np.abs(rows[-1][:-1] - 0.5).max() > 0.501:
-            only_first = np.abs(rows[-1][1:] - 0.5).max() <= 0.501
-            cause = "The label comes last, not first" if only_first else "If they reach 255, divide them by it"
-            raise ValueError(f"{where}: pixels must lie between 0 and 1. {cause}.")
+    rows = lines(name, content, AMAT_COMMENT)
     if not rows:
         raise ValueError(f"{name} holds no digits.")
-    table = np.array(rows)
-    return table[:, :-1], table[:, -1].astype(np.intp)
+    places, unread = list(rows), iter(rows.values())
+    try:
+        table = np.loadtxt(unread, [("pixels", float, 784), ("label", float)], comments=None, ndmin=1)
+    except ValueError as error:
+        where, cause = places[-1 - len(list(unread))], str(error).partition(" at row")[0]  # its rows are not lines
+        raise ValueError(f"{where}: expected 784 pixels and a label, with spaces between them; {cause}.") from None
+    X, y = table["pixels"], table["label"]
+    outside = ~(np.abs(X - 0.5) <= 0.501)
+    for wrong, rule in [
+        (~np.isin(y, range(10)), "the last number is not a digit, 0 to 9. The label comes last"),
+        (outside[:, 1:].any(axis=1), "pixels must be numbers between 0 and 1. If they reach 255, divide them by it"),
+        (outside[:, 0], "the first pixel is not between 0 and 1. The label comes last, not first"),
+    ]:
+        if wrong.any():
+            raise ValueError(f"{places[wrong.argmax()]}: {rule}.")
+    return np.ascontiguousarray(X), y.astype(np.intp)
 
 
 def read_idx(name: str, content: bytes) -> Pixels:
@@ -90,19 +95,31 @@ def read_mesh(name: str, content: bytes) -> Mesh:
     vertices, faces = parse(name, content)
     if not faces:
         raise ValueError(f"{name} holds no faces.")
-    triangles = []
+    points, triangles = np.array(vertices), []
     for where, face in faces:
         if len(face) < 3 or not all(0 <= corner < len(vertices) for corner in face):
             raise ValueError(f"{where}: a face needs three or more of the file's {len(vertices)} vertices.")
-        triangles += [(face[0], face[i], face[i + 1]) for i in range(1, len(face) - 1)]
-    return Mesh(np.array(vertices), np.array(triangles, dtype=np.intp))
+        triangles += [face] if len(face) == 3 else fan(where, face, points)
+    return Mesh(points, np.array(triangles, dtype=np.intp))
+
+
+def fan(where: str, face: list[int], points: Matrix) -> list[list[int]]:
+    """Triangles from the first corner at which none is turned over, for only then do they cover the polygon once."""
+    slack = 1e-5 * np.ptp(points[face], axis=0).max() ** 2  # corners on a straight edge are written rounded
+    for apex in range(len(face)):
+        first, *rest = face[apex:] + face[:apex]
+        areas = np.cross(points[rest[:-1]] - points[first], points[rest[1:]] - points[first])
+        normal = areas.sum(axis=0)
+        if np.all(areas @ normal >= -slack * np.linalg.norm(normal)):
+            return [[first, *edge] for edge in pairwise(rest)]
+    raise ValueError(f"{where}: the face is so concave that no corner sees all of it. Export the mesh as triangles.")
 
 
 def parse_obj(name: str, content: bytes) -> tuple[list[list[float]], list[tuple[str, list[int]]]]:
     vertices, faces = [], []
     continued = ""
-    for where, words in lines(name, content):
-        text = " ".join([continued, *words])
+    for where, line in lines(name, content).items():
+        text = f"{continued} {line}"
         continued = text[:-1] if text.endswith("\\") else ""
         if text.endswith("\\"):
             continue
@@ -116,10 +133,10 @@ def parse_obj(name: str, content: bytes) -> tuple[list[list[float]], list[tuple[
 
 
 def parse_off(name: str, content: bytes) -> tuple[list[list[float]], list[tuple[str, list[int]]]]:
-    body = list(lines(name, content))
-    where, words = body.pop(0) if body else (name, [])
-    if not words:
+    body = [(where, line.split()) for where, line in lines(name, content).items()]
+    if not body:
         raise ValueError(f"{name} is empty.")
+    where, words = body.pop(0)
     prefix, keyword, rest = " ".join(words).partition("OFF" if "OFF" in words[0] else "off")
     if keyword and not re.fullmatch("(ST)?C?N?", prefix):  # these add columns; 4OFF and nOFF change the coordinates
         raise ValueError(f"{where}: {prefix}OFF is not a format of points in three dimensions.")
@@ -143,14 +160,15 @@ def parse_off(name: str, content: bytes) -> tuple[list[list[float]], list[tuple[
     return vertices, faces
 
 
-def lines(name: str, content: bytes) -> Iterator[tuple[str, list[str]]]:
-    """The place and the words of each line that holds more than a comment."""
-    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace")
-    for number, line in enumerate(text, start=1):
+def lines(name: str, content: bytes, comment: str = COMMENT) -> dict[str, str]:
+    """The place and the text of each line that holds more than a comment."""
+    found = {}
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace"), start=1):
         if "\0" in line:
             raise ValueError(f"{name}, line {number}: this is not plain text. Save it as ASCII or UTF-8.")
-        if words := line.partition("#")[0].split():
-            yield f"{name}, line {number}", words
+        if text := re.split(comment, line, maxsplit=1)[0].strip():
+            found[f"{name}, line {number}"] = text
+    return found
 
 
 def numbers(where: str, words: list[str]) -> list[float]:

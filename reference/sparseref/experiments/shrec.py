@@ -35,7 +35,7 @@ def read_cla(name: str, content: bytes) -> dict[int, str]:
 
     That is "PSB 1", the numbers of classes and of shapes, and for each class "name parent count" and its shapes.
     """
-    words = [(where, word) for where, line in lines(name, content) for word in line][::-1]
+    words = [(where, word) for where, line in lines(name, content).items() for word in line.split()][::-1]
 
     def number() -> int:
         where, word = words.pop()
