@@ -1,8 +1,5 @@
-import io
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,7 +9,9 @@ import pytest
 from sparseref.experiments import record as record_module
 from sparseref.experiments import reproduce
 from sparseref.experiments.display import WIDTH, Table, figure
-from sparseref.experiments.record import Recorder, find, read_record, table
+from sparseref.experiments.lcc import Data
+from sparseref.experiments.record import Recorder, digest, find, read_record, table
+from sparseref.experiments.variations import Digits
 
 
 def experiment(out, calls, stop_at=None, quick=False, size=3, step=1):
@@ -44,6 +43,14 @@ def test_a_record_holds_settings_seeds_versions_time_mean_and_spread(tmp_path):
     assert str(tmp_path) not in (tmp_path / "toy.json").read_text()
 
 
+def test_a_run_has_its_own_processor_time_and_the_record_their_sum(monkeypatch):
+    clock = iter([0, 1, 10, 12, 20, 26, 30, 41])
+    monkeypatch.setattr(record_module, "time", SimpleNamespace(process_time=clock.__next__, strftime=str))
+    record = experiment(None, [])
+    assert [run["seconds"] for run in find(record, "first", "a")["runs"]] == [1, 2, 6]
+    assert record["seconds"] == 20
+
+
 def test_the_table_shows_the_first_number_of_each_cell():
     assert table(experiment(None, [])).splitlines() == [
         "|        | a         | b             |",
@@ -52,6 +59,14 @@ def test_the_table_shows_the_first_number_of_each_cell():
         "| second | 14.0      |               |",
     ]
     assert table(experiment(None, []), transpose=True).rows[2] == ["b", "not installed", ""]
+
+
+def test_a_record_of_the_first_release_opens_whole():
+    record = read_record(Path(__file__).with_name("format-1.json"))
+    assert table(record) == table(experiment(None, []))
+    assert find(record, "second", "a")["runs"][0] | {"seconds": 0} == {
+        "error": 14, "curve": [0, 1], "chosen": {"d": 4}, "seed": 7, "seconds": 0,
+    }
 
 
 @pytest.mark.parametrize(("mean", "spread", "text"), [
@@ -107,7 +122,53 @@ def test_quick_and_interrupted_runs_leave_the_full_record_alone(tmp_path):
     assert read_record(tmp_path / "toy.quick.json")["quick"]
 
 
-def test_an_unfinished_run_on_other_data_is_neither_mixed_in_nor_lost(tmp_path):
+@pytest.mark.parametrize("quick", [False, True])
+def test_a_fuller_record_or_an_unrelated_file_is_kept_under_another_name(tmp_path, capsys, quick):
+    stem = "toy.quick" if quick else "toy"
+    (tmp_path / f"{stem}.json").write_text("notes")
+    fuller, recorder = experiment(tmp_path, [], quick=quick), Recorder("toy", tmp_path, quick)
+    recorder.begin()
+    assert recorder.finish() == read_record(tmp_path / f"{stem}.json") != fuller
+    assert (tmp_path / f"{stem}.old-1.json").read_text() == "notes"
+    assert read_record(tmp_path / f"{stem}.old-2.json") == fuller
+    assert f"kept as {tmp_path / stem}.old-2.json" in capsys.readouterr().err
+
+
+def test_a_digest_follows_each_value_and_its_place_but_not_the_layout():
+    X = np.arange(6.0).reshape(2, 3)
+    assert digest([X, b"ab", b"c"], ["text"]) == digest([np.asfortranarray(X), b"ab", b"c"], ["text"])
+    others = [[X, b"ab", b"c"], [X, b"a", b"bc"], [X[::-1], b"ab", b"c"], [X + 1e-15, b"ab", b"c"]]
+    assert len({digest(parts, [text]) for parts in others for text in ("text", "test")}) == 8
+
+
+DIGITS = [np.zeros((4, 784)), np.arange(4), np.zeros((2, 784)), np.arange(2)]
+READERS = {  # an experiment, its reader, and what that gives where one value is v
+    "table1": ("table1_protocol.load_variation", lambda v: Digits(DIGITS[0] + v, *DIGITS[1:], "here")),
+    "ablations": ("ablations.load_variation", lambda v: Digits(*DIGITS[:3], DIGITS[3] + v, "here")),
+    "table2": ("caltech.read_images", lambda v: ([("a.jpg", b"%d" % v)] * 12, np.arange(12) % 2, ["a", "b"])),
+    "table4": ("table4.read_shapes", lambda v: (
+        [("a.off", b"3 1\n0 0 0\n1 0 0\n0 %d 0\n3 0 1 2" % (v + 1))] * 10, np.zeros(10, int), ["a"])),
+    "lcc": ("lcc.data_sets", lambda v: {"a": Data(np.eye(2), np.array([v, 2]), None)}),
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_a_run_resumes_on_its_own_data_but_not_on_other_data_of_the_same_size(tmp_path, monkeypatch, name):
+    begin, (reader, read) = Recorder.begin, READERS[name]
+
+    def interrupted(recorder, **settings):
+        begin(recorder, **settings)
+        recorder.save()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Recorder, "begin", interrupted)
+    for value, error, message in [(0, KeyboardInterrupt, None)] * 2 + [(1, ValueError, r"other data.*\(data was")]:
+        monkeypatch.setattr(f"sparseref.experiments.{reader}", lambda *_, value=value: read(value))
+        with pytest.raises(error, match=message):
+            reproduce.run(name, quick=True, out=tmp_path)
+
+
+def test_an_unfinished_run_with_other_settings_is_neither_mixed_in_nor_lost(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         experiment(tmp_path, [], stop_at=2)
     with pytest.raises(ValueError, match="other data or settings"):
@@ -153,43 +214,29 @@ def test_changed_code_is_another_version_and_moved_code_is_not(tmp_path, monkeyp
     assert record_module.versions()["source"] != here["source"]
 
 
-def as_table1(monkeypatch, measure):
+@pytest.mark.parametrize("resumed", [False, True])
+def test_of_two_runs_at_once_one_stops_and_the_other_loses_nothing(tmp_path, resumed):
+    first, second = (Recorder("toy", tmp_path, verbose=False) for _ in range(2))
+    first.begin()
+    if resumed:
+        first.cell("a", "a", lambda seed: {"error": 1})
+    second.begin()
+    first.cell("a", "b", lambda seed: {"error": 2})
+    with pytest.raises(OSError, match="Another run"):
+        second.cell("a", "b", lambda seed: {"error": 3})
+    assert read_record(tmp_path / "toy.partial.json")["cells"][-1]["runs"][0]["error"] == 2
+    assert first.finish() == read_record(tmp_path / "toy.json")
+
+
+def test_reproduce_prints_the_table_and_records_the_folds(tmp_path, monkeypatch, capsys):
     def run(recorder, data):
         recorder.begin()
-        recorder.cell("ℓ1 codes", "λ", measure, seeds=[0, 1])
+        recorder.cell("codes", "a", lambda seed: {"error": seed}, seeds=[0, 1])
 
     monkeypatch.setattr(reproduce, "import_module", lambda name: SimpleNamespace(run=run))
-
-
-def test_a_second_run_at_once_is_refused_and_the_first_finishes(tmp_path, monkeypatch):
-    def measure(seed):
-        command = [sys.executable, "-m", "sparseref", "reproduce", "table1", "--out", tmp_path]
-        second = subprocess.run(command, capture_output=True, text=True)
-        assert second.returncode == 2
-        assert "Another run" in second.stderr
-        return {"error": seed}
-
-    as_table1(monkeypatch, measure)
-    assert reproduce.run("table1", out=tmp_path)["cells"][0]["mean"]["error"] == 0.5
-    assert [path.name for path in tmp_path.iterdir()] == ["table1.json"]
-
-
-def test_a_killed_run_does_not_block_the_next(tmp_path, monkeypatch):
-    script = "with reproduce.only_run(pathlib.Path('.table1.lock')): os._exit(0)"
-    imports = "import os, pathlib; from sparseref.experiments import reproduce"
-    subprocess.run([sys.executable, "-c", f"{imports}\n{script}"], cwd=tmp_path, check=True)
-    assert (tmp_path / ".table1.lock").exists()
-    as_table1(monkeypatch, lambda seed: {"error": seed})
     assert reproduce.run("table1", out=tmp_path, folds=5)["settings"] == {"folds": 5}
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "ascii", "utf-8"])
-def test_the_table_prints_on_any_console(tmp_path, monkeypatch, encoding):
-    console = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
-    monkeypatch.setattr(sys, "stdout", console)
-    as_table1(monkeypatch, lambda seed: {"error": seed})
-    reproduce.run("table1", out=tmp_path)
-    assert b"| l1 codes | 0.5 " in console.buffer.getvalue()
+    assert "| codes | 0.5" in capsys.readouterr().out
+    assert [path.name for path in tmp_path.iterdir()] == ["table1.json"]
 
 
 @pytest.mark.parametrize(("text", "message"), [

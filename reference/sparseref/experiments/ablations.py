@@ -12,7 +12,7 @@ import numpy as np
 
 from sparseref.estimators.mrc import MaxResidualClassifier
 from sparseref.experiments.comparison import unit
-from sparseref.experiments.record import Json, Recorder
+from sparseref.experiments.record import Json, Recorder, digest
 from sparseref.experiments.variations import OFFICIAL, WHERE, load_variation
 
 FULL = {"n_components": 60, "n_atoms": 12, "n_nonzero": 6, "max_iter": 5}
@@ -36,7 +36,8 @@ def run(recorder: Recorder, data: Path | None) -> None:
     n, n_test, seeds = (200, 200, [0]) if recorder.quick else (1000, 3000, [0, 1, 2])
     base: Json = {**(QUICK if recorder.quick else FULL), "kernel": "poly", "degree": 4, "gamma": 1.0, "coef0": 0.0}
     variations = {name: load_variation(name, data, (len(seeds) + 1) * n, n_test) for name in OFFICIAL}
-    recorder.begin(train=n, test=n_test, sources=[digits.source for digits in variations.values()], **base)
+    sources = [digits.source for digits in variations.values()]
+    recorder.begin(data=digest(*variations.values()), train=n, test=n_test, sources=sources, **base)
 
     def fit(name: str, rows: slice, **arguments: Any) -> MaxResidualClassifier:
         digits = variations[name]

@@ -30,7 +30,7 @@ from sparseref.experiments.comparison import (
 from sparseref.experiments.descriptors import IMAGE_SIZE, image_descriptors
 from sparseref.experiments.files import read_classes, read_files
 from sparseref.experiments.readers import IMAGE_FILE, read_image
-from sparseref.experiments.record import Json, Recorder
+from sparseref.experiments.record import Json, Recorder, digest
 from sparseref.fast.kernels import squared_distances
 
 PRINTED_T0 = {5: 3, 10: 4, 15: 5, 20: 7, 25: 8, 30: 9}  # for each m; the paper also sets d = K_c = m
@@ -53,7 +53,8 @@ def run(recorder: Recorder, data: Path | None, benchmark: int, sizes: list[int])
     if recorder.quick:
         sizes, classes = [5], classes[:10]
     pool, test = hold_out(labels, classes, max(sizes))
-    recorder.begin(images=len(files), classes=len(classes), pool=len(pool), test=len(test), gamma=GAMMA)
+    recorder.begin(data=digest((content for _, content in files), labels), images=len(files), classes=len(classes),
+                   pool=len(pool), test=len(test), gamma=GAMMA)
 
     recorder.say(f"Describing {len(pool) + len(test)} images ...")
     used = np.concatenate([pool, test])

@@ -23,7 +23,7 @@ from sparseref.estimators.rows import mean_and_scale
 from sparseref.estimators.validation import as_samples, as_targets
 from sparseref.experiments.digits import load_digits
 from sparseref.experiments.files import read_files
-from sparseref.experiments.record import Json, Recorder
+from sparseref.experiments.record import Json, Recorder, digest
 from sparseref.fast.kernels import rbf, squared_distances
 
 # Each list is a geometric ladder around the estimators' default, or around 1 for the kernel's width.
@@ -168,7 +168,8 @@ def fill_record(
     recorder: Recorder, sets: dict[str, Data | str], fill: Callable[[Recorder, str, Data], None], **settings: Any
 ) -> None:
     """Fill the rows of each data set. One that is missing gets a row that says why."""
-    recorder.begin(**settings, samples={name: len(data.y) for name, data in sets.items() if isinstance(data, Data)})
+    found = {name: (data.X, data.y) for name, data in sets.items() if isinstance(data, Data)}
+    recorder.begin(data=digest(*found.values()), samples={name: len(y) for name, (_, y) in found.items()}, **settings)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*all-zero code")  # a few are part of what is measured
         for name, data in sets.items():

@@ -5,16 +5,18 @@
                 "runs": [{"seed": 0, "seconds": ..., "accuracy": ...}, ...], "mean": {...}, "std": {...}}, ...]}
 
 Seconds are processor time. "std" is the sample standard deviation over the seeds, and empty for a single seed.
-Among the versions, "source" is a digest of the package's code, which tells apart two states of one release.
+Among the versions, "source" is a digest of the package's code, and among the settings "data" is one of the data.
 """
 
 import hashlib
 import json
 import platform
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
 from importlib import metadata
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -31,7 +33,7 @@ Json: TypeAlias = dict[str, Any]
 
 
 class Recorder:
-    """Measures cells, and saves NAME.partial.json after each run. Only `finish` replaces NAME.json.
+    """Measures cells, and saves NAME.partial.json after each run. Only `finish` writes NAME.json.
 
     A later Recorder resumes from the partial file. Quick runs use NAME.quick.json and NAME.quick.partial.json.
     With `out=None` nothing is read or written. `quick` and `folds` tell the experiment how to run.
@@ -46,13 +48,15 @@ class Recorder:
         }
         self.path = None if out is None else out / f"{name}{'.quick' if quick else ''}.json"
         self.earlier: list[Json] = []  # cells of an interrupted run that this one has not reached yet
+        self.last_saved = b""  # the partial file as this run left it
 
     def begin(self, **settings: Any) -> None:
-        """State what all cells share, the data included. Call it once, before the first cell."""
+        """State what all cells share, with `data=digest(...)` of what was read. Call it once, before the first cell."""
         self.record["settings"] = plain(settings | ({"folds": self.folds} if self.folds > 1 else {}))
         if self.path is None:
             return
         self.path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=self.path.parent).close()  # a folder that cannot be written to fails now
         partial = self.path.with_suffix(".partial.json")
         if partial.exists():
             earlier = read_record(partial)
@@ -62,7 +66,7 @@ class Recorder:
                         f"{partial} holds an unfinished run {cause} ({changes}). "
                         "Finish it as it began, delete it to start again, or record to another folder."
                     )
-            self.earlier = earlier["cells"]
+            self.earlier, self.last_saved = earlier["cells"], partial.read_bytes()
 
     def cell(
         self, row: str, column: str, measure: Callable[[int], Mapping[str, Any]], seeds: Iterable[int] = (0,),
@@ -86,7 +90,7 @@ class Recorder:
                 start = time.process_time()
                 values = plain(measure(seed))
                 cell["runs"].append({**values, "seed": seed, "seconds": round(time.process_time() - start, 2)})
-                self.save(".partial.json")
+                self.save()
         cell.update(summary(cell["runs"]))
         self.say(f"{row}, {column}: {entry(cell)}")
         return cell
@@ -97,13 +101,17 @@ class Recorder:
         self.say(f"{row}, {column}: {reason}")
 
     def finish(self) -> Json:
-        """Write the finished record, and return it."""
+        """Write the finished record, and return it. Whatever had its name becomes NAME.old-1.json, or -2, and so on."""
         self.earlier = []
         self.record["date"] = time.strftime("%Y-%m-%d")
         self.record["seconds"] = round(sum(run["seconds"] for cell in self.record["cells"] for run in cell["runs"]))
-        self.save(".json")
+        self.save()
         if self.path is not None:
-            self.path.with_suffix(".partial.json").unlink(missing_ok=True)
+            if self.path.exists():
+                names = (self.path.with_suffix(f".old-{n}.json") for n in count(1))
+                kept = self.path.rename(next(name for name in names if not name.exists()))
+                self.say(f"The earlier {self.path.name} is kept as {kept}")
+            self.path.with_suffix(".partial.json").replace(self.path)
         return self.record
 
     def say(self, message: str) -> None:
@@ -111,13 +119,18 @@ class Recorder:
         if self.verbose:
             print(message, file=sys.stderr, flush=True)
 
-    def save(self, suffix: str) -> None:
+    def save(self) -> None:
+        """Write the partial file. Of two runs at once, the one that finds the other's work there stops."""
         if self.path is None:
             return
+        partial = self.path.with_suffix(".partial.json")
+        if partial.exists() and partial.read_bytes() != self.last_saved:
+            raise OSError(f"Another run is recording to {partial}. Wait for it, or record to another folder.")
         head = {key: value for key, value in self.record.items() if key != "cells"}
         cells = ",\n".join(json.dumps(cell) for cell in self.record["cells"] + self.earlier)  # a line each, for diffs
-        with whole_file(self.path.with_suffix(suffix)) as file:
-            file.write(f'{json.dumps(head)[:-1]}, "cells": [\n{cells}\n]}}\n'.encode())
+        self.last_saved = f'{json.dumps(head)[:-1]}, "cells": [\n{cells}\n]}}\n'.encode()
+        with whole_file(partial) as file:
+            file.write(self.last_saved)
 
 
 def read_record(path: str | Path) -> Json:
@@ -183,14 +196,15 @@ def plain(values: Mapping[str, Any]) -> Json:
     return dict(json.loads(json.dumps(dict(values), default=lambda array: array.tolist())))
 
 
+def digest(*groups: Iterable[Any]) -> str:
+    """Twelve hexadecimal digits that tell these groups of arrays, texts or bytes from any others."""
+    hashes = [hashlib.sha256(np.ascontiguousarray(part).data).digest() for group in groups for part in group]
+    return hashlib.sha256(b"".join(hashes)).hexdigest()[:12]
+
+
 def versions() -> dict[str, str]:
-    found = {"python": platform.python_version(), "machine": platform.machine()}
-    found["threads"] = str(thread_count())
+    found = {"python": platform.python_version(), "machine": platform.machine(), "threads": str(thread_count())}
     for package in PACKAGES:
-        try:
-            found[package] = metadata.version(package)
-        except metadata.PackageNotFoundError:
-            found[package] = "not installed"
-    source = "".join(path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parents[1].rglob("[!.]*.py")))
-    found["source"] = hashlib.sha256(source.encode()).hexdigest()[:12]
-    return found
+        found[package] = next((copy.version for copy in metadata.distributions(name=package)), "not installed")
+    sources = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))
+    return found | {"source": digest(path.read_text(encoding="utf-8") for path in sources)}

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparseref.arrays import Labels
 from sparseref.experiments.comparison import Kernel, Split, crossed, folds
-from sparseref.experiments.record import Json, Recorder
+from sparseref.experiments.record import Json, Recorder, digest
 from sparseref.experiments.variations import OFFICIAL, WHERE, Digits, load_variation
 
 PAPER = {  # Table 1
@@ -35,7 +35,7 @@ def each_variation(recorder: Recorder, data: Path | None, n_test: int = N_TEST) 
     recorder.say("Reading the digits ...")
     sizes = QUICK if recorder.quick else (N_TRAIN, n_test)
     variations = {name: load_variation(name, data, *sizes) for name in OFFICIAL}
-    recorder.begin(**{
+    recorder.begin(data=digest(*variations.values()), **{
         name: {"source": digits.source, "train": len(digits.train), "test": len(digits.test)}
         for name, digits in variations.items()
     })

@@ -13,7 +13,7 @@ from sparseref.arrays import Labels, Matrix
 from sparseref.experiments.comparison import DEGREE_4, Grids, Split, compare, crossed, fddl, ksvd, mrc, src, svm
 from sparseref.experiments.descriptors import distance_histograms
 from sparseref.experiments.readers import read_mesh
-from sparseref.experiments.record import Json, Recorder
+from sparseref.experiments.record import Json, Recorder, digest
 from sparseref.experiments.shrec import read_shapes
 
 SET_ASIDE = 6
@@ -27,7 +27,8 @@ def run(recorder: Recorder, data: Path | None) -> None:
     if np.bincount(labels).min() < SET_ASIDE + 4:
         raise ValueError(f"The class {classes[np.bincount(labels).argmin()]} has fewer than {SET_ASIDE + 4} shapes.")
     bags = [bag_of(name, content, n_votes) for name, content in shapes]
-    recorder.begin(shapes=len(bags), classes=len(classes), training_histograms=n_train, votes=n_votes)
+    recorder.begin(data=digest(bags, labels), shapes=len(bags), classes=len(classes), training_histograms=n_train,
+                   votes=n_votes)
     fill_row(recorder, np.array(bags), labels, n_train, seeds=[0] if recorder.quick else [0, 1])
 
 
