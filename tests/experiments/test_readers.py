@@ -70,7 +70,7 @@ def test_polygons_normals_colours_and_relative_indices_give_the_same_mesh(name, 
     ("a.obj", OBJ.replace("-2", "-1.#INF"), "line 4: .*'-1.#INF'"),
     *[("a.amat", f"# digits\n\n{AMAT}{value} {'0 ' * 784}\n{AMAT}", "line 5: .*'#") for value in SPREADSHEET_ERRORS],
     ("a.amat", "0 0\n" + AMAT, "line 1: expected 784 pixels.* 2 were found"),
-    ("a.amat", AMAT + "\n0 nan " + "0 " * 783, "line 4: pixels must be numbers"),
+    ("a.amat", AMAT + "\nnan " + "0 " * 784, "line 4: .*NaN"),
     ("a.amat", AMAT[:-100], "line 2: expected 784 pixels"),
     ("a.amat", AMAT.replace("7.0e+00", "0.5"), "line 1: .*not a digit"),
     ("a.amat", "7 " + "0 " * 784, "line 1: .*label comes last, not first"),
@@ -105,6 +105,11 @@ def test_a_face_keeps_its_area_from_whichever_corner_it_is_listed(corners, area)
 def test_a_face_that_no_fan_covers_is_named():
     with pytest.raises(ValueError, match=r"a\.obj, line 9: .*concave"):
         read_mesh("a.obj", polygon([(0, 0), (3, 0), (3, 2), (2, 2), (2, 1), (1, 1), (1, 2), (0, 2)]))
+
+
+def test_quoted_cells_are_numbers():
+    X, y = read_amat("a.amat", b'"0.5"\t' * 784 + b'"3"')
+    assert (X.tolist(), y.tolist()) == ([[0.5] * 784], [3])
 
 
 def test_idx_is_big_endian_and_row_major():

@@ -31,15 +31,16 @@ def read_amat(name: str, content: bytes) -> tuple[Matrix, Labels]:
         raise ValueError(f"{name} holds no digits.")
     places, unread = list(rows), iter(rows.values())
     try:
-        table = np.loadtxt(unread, [("pixels", float, 784), ("label", float)], comments=None, ndmin=1)
+        table = np.loadtxt(unread, [("pixels", float, 784), ("label", float)], comments=None, quotechar='"', ndmin=1)
     except ValueError as error:
         where, cause = places[-1 - len(list(unread))], str(error).partition(" at row")[0]  # its rows are not lines
         raise ValueError(f"{where}: expected 784 pixels and a label, with spaces between them; {cause}.") from None
     X, y = table["pixels"], table["label"]
-    outside = ~(np.abs(X - 0.5) <= 0.501)
+    outside = np.abs(X - 0.5) > 0.501
     for wrong, rule in [
         (~np.isin(y, range(10)), "the last number is not a digit, 0 to 9. The label comes last"),
-        (outside[:, 1:].any(axis=1), "pixels must be numbers between 0 and 1. If they reach 255, divide them by it"),
+        (~np.isfinite(X).all(axis=1), "a number is NaN or infinite"),
+        (outside[:, 1:].any(axis=1), "pixels must lie between 0 and 1. If they reach 255, divide them by it"),
         (outside[:, 0], "the first pixel is not between 0 and 1. The label comes last, not first"),
     ]:
         if wrong.any():
