@@ -31,10 +31,10 @@ def test_the_best_of_many_coins_breaks_the_bound_with_probability_below_delta_bu
     assert 0.05 < np.max(1 - (1 - one_fails) ** 2**bits) <= 0.1
 
 
-def test_the_rademacher_bound_matches_a_value_worked_on_paper():
-    # The norm 0.25 lies in the third ball, and ‖Φ‖ = 200.
-    expected = 0.01 + 4 * 0.3 * 200 / 1e4 + 3 * np.sqrt(np.log(2 * 12 / 0.05) / 2e4)
-    assert_close(rademacher_bound(0.01, np.ones((4, 10**4)), 0.25, 0.05), expected)
+@pytest.mark.parametrize(("norm", "radius", "share"), [(0, 0.1, 1 / 2), (0.29, 0.3, 1 / 12), (99, 99, 1e-6)])
+def test_the_rademacher_bound_is_that_of_the_least_ball_that_holds_the_head_and_at_most_1(norm, radius, share):
+    expected = 0.01 + 4 * radius * 200 / 1e4 + 3 * np.sqrt(np.log(2 / (0.05 * share)) / 2e4)  # ‖Φ‖ = 200
+    assert_close(rademacher_bound(0.01, np.ones((4, 10**4)), norm, 0.05), min(1, expected))
 
 
 @given(problems())

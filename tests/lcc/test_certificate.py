@@ -16,9 +16,9 @@ from tolerances import assert_close
 
 DELTA, CAP, CAP_BITS, CLASS_BITS = 0.013, 3.0, 64, 17
 W, ONE, ZERO = np.array([[0.7, -0.4], [1.3, 0.9], [-1.1, 0.6]]), np.eye(3, 2), np.zeros(2)
-ATOMS = np.array([[-2.3, 0.4, 2.9], [0.8, -1.7, 1.1], [1.1, 0.9, 1.3]])
+ATOMS = np.array([[0.8, -1.7, 1.1], [-2.3, 0.4, 2.9], [1.1, 0.9, 1.3]])
 H = Predictor(mean=np.array([40.3, -7.7]), scale=5, constant=1, B=ATOMS, lambda_c=0.1, w=W, b=np.array([5.3, -7.1]))
-X = H.mean[:, None] + 5 * np.array([[-2, 0.5, 2.5, 1], [1, -1.5, 1, 0]])
+X = H.mean[:, None] + 5 * np.array([[1, -1.5, 1, 0], [-2, 0.5, 2.5, 1]])
 
 
 def lifted(h):
@@ -65,6 +65,7 @@ def test_a_hold_out_bound_pays_for_nothing():
 
 @pytest.mark.parametrize(("old", "new", "bits"), [
     pytest.param((W, H.b), (W + ONE, H.b - 1), head_bits(ONE, ZERO - 1, 0), id="from the old head"),
+    pytest.param((2**22 + ONE, H.b), (2**22 + 2 * ONE, H.b - 1), head_bits(ONE, ZERO - 1, 0), id="from a large one"),
     pytest.param((100 * W, 100 * H.b), (ONE / 8, ZERO - 1), head_bits(ONE / 8, ZERO - 1, -6), id="from zero"),
 ])
 def test_a_split_sample_bound_pays_for_one_bit_and_the_cheaper_description_of_the_head(old, new, bits):

@@ -103,3 +103,12 @@ def test_the_radius_of_a_prediction_is_reached_by_the_worst_code_and_head():
     worst = (w[:, 0] + eta * signs) @ (s + Delta * signs / np.sqrt(2)) + eta - w[:, 0] @ s
     assert_close(prediction_radius(np.column_stack([s, s]), np.array([Delta, np.inf]), w, eta)[0, 0], worst)
     assert prediction_radius(np.zeros((3, 1)), np.array([np.inf]), w, eta)[0, 0] == np.inf
+
+
+@pytest.mark.parametrize(("x", "B", "s", "lambda_c"), [
+    pytest.param(2, [1], [0.5], 4, id="the exact code is zero"),
+    pytest.param(1, [1, 1], [1, 0], 0.1, id="an unused atom ties"),
+    pytest.param(1, [1, 1], [0.5, 0.5], 0.1, id="the atoms are dependent"),
+])
+def test_each_inequality_of_the_lemma_must_be_strict(x, B, s, lambda_c):
+    assert code_radius(np.array([x], float), np.array([B], float), np.array(s, float), lambda_c, epsilon=0) == np.inf

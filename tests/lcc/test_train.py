@@ -8,7 +8,8 @@ from lcc_problems import problems
 from sparseref import fast, steps
 from sparseref.lcc.loss import LOGISTIC, SQUARED
 from sparseref.lcc.objective import objective
-from sparseref.lcc.train import train
+from sparseref.lcc.start import k_means
+from sparseref.lcc.train import fit, train
 from tolerances import AGREEMENT, assert_close
 
 
@@ -51,3 +52,19 @@ def test_training_codes_contain_even_random_labels_but_the_feature_map_does_not(
     Phi = fast.lcc_code(X, B, 0.1)
     head, b = fast.ridge(Phi, Y, 0.1)
     assert np.mean(np.sign(head.T @ Phi + b) != Y) > 0.35
+
+
+@pytest.mark.parametrize("options", [{}, {"nu": 0.7, "loss": LOGISTIC}], ids=["the abstract", "logistic"])
+def test_fit_is_k_means_then_the_loop_then_a_head_on_label_free_codes(options):
+    X, Y = np.split(np.random.default_rng(0).normal(size=(4, 12)), [3])
+    Y, seen = np.sign(Y), []
+    model = fit(X, Y, 4, 2, 0.3, None, head="ridge", callback=lambda s: seen.append(s) or len(seen) == 2, **options)
+    start = k_means(X, 4, np.random.default_rng(0))
+    _, state = islice(train(steps, X, Y, start, 2, 0.3, **{"nu": 0, **options}), 2)
+    assert_close(np.append(model.B, seen[1].w), np.append(state.B, state.w))
+    assert_close(np.append(model.w, model.b), np.append(*steps.ridge(steps.lcc_code(X, state.B, 0.3), Y, 0.1)))
+
+
+def test_the_start_has_no_more_atoms_than_there_are_distinct_samples():
+    B = k_means(np.array([[3.0, 3, 5, 3], [1, 1, 0, 1]]), 4, np.random.default_rng(0))
+    assert sorted(B.T.tolist()) == [[3, 1], [5, 0]]

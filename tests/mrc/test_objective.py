@@ -33,7 +33,7 @@ def test_objectives_10_12_14_and_32_are_equal(p):
 
 
 def test_constraints_measure_orthonormality_and_sparsity():
-    assert constraints(np.array([[1.0, 0, 0], [0, 2.0, 0]]), np.array([[1.0, 0], [2.0, 3.0]])) == (3, 2)
+    assert constraints(np.array([[1.0, 0, 0], [0, 2.0, 0]]), np.array([[1.0, 0, 0], [2, 3, 4]])) == (3, 2)
 
 
 def test_problem_11_is_unbounded_in_the_wrong_class_codes():

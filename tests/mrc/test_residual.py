@@ -7,6 +7,7 @@ from hypothesis import given
 from mrc_problems import arguments, both_backends, problems
 from sparseref import fast, steps
 from sparseref.mrc.residual import classify, collaborative_codes, mod, residuals, separate_codes
+from sparseref.mrc.variants import collaborative_residuals, l1_residuals
 from sparseref.solvers.omp import omp
 from tolerances import AGREEMENT, assert_close
 
@@ -44,3 +45,8 @@ def test_mod_with_one_atom_finds_the_principal_direction():
 def test_fast_residuals_equal_literal(p):
     given = arguments(p, "Z D atom_labels T0")
     assert_close(fast.mrc_residuals(**given), steps.mrc_residuals(**given), AGREEMENT, np.sum(p.Z**2))
+
+
+def test_the_variants_code_test_samples_together_or_with_a_penalty():
+    assert_close(collaborative_residuals(Y, D, ATOM_LABELS, T0=9, code=partial(omp, T0=1)), [[25], [0]])
+    assert_close(l1_residuals(Y, D, ATOM_LABELS, T0=9, lam=4), [[16 + 2**2], [2**2]])  # each code is shrunk by 2

@@ -51,13 +51,15 @@ def test_differences_of_the_slopes_give_the_curvature():
 
 
 def test_the_line_search_spends_nine_tenths_of_the_slope_at_any_scale_and_never_overshoots():
-    least = np.array([1, 1.05, 1.5, 0.999, 0.3, 77, 1e-20, 1e20])
+    least = np.array([1, 1.05, 1.5, 0.999, 0.3, 77, 1e-60, 1e60])
     t = line_search(lambda t: 5 * (t - least), len(least))
     assert np.all((0.9 * least <= t) & (t <= least)) and list(t[:2]) == [1, 1]
 
 
-def test_the_line_search_ends_at_a_kink():
-    assert_close(line_search(lambda t: np.sign(t - [np.pi, 0.01]), 2), [np.pi, 0.01])
+def test_the_line_search_ends_at_a_kink_once_it_has_halved_its_way_down_to_rounding():
+    tried = []
+    assert_close(line_search(lambda t: tried.append(t) or np.sign(t - [np.pi, 0.01]), 2), [np.pi, 0.01])
+    assert len(tried) < 60
 
 
 def test_each_row_of_a_step_gets_its_own_length():

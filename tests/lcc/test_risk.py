@@ -1,0 +1,67 @@
+"""The method behind the head for any loss. test_losses.py compares its results with those of other solvers."""
+
+import re
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from sparseref.lcc.head import ridge
+from sparseref.lcc.loss import ABSOLUTE, SQUARED, absolute, absolute_prox, envelope
+from sparseref.lcc.risk import fit_head, loss_head, typical_deviation
+from tolerances import AGREEMENT, assert_close
+
+S, Y = np.split(np.random.default_rng(0).normal(size=(4, 21)), [3])
+
+
+def test_an_envelope_of_any_width_is_huber_s_loss_and_has_its_parabola_inside_the_width():
+    loss, F = envelope(absolute, absolute_prox, mu=3), np.array([[1.0, 7]])
+    assert_close(loss.value(F, 0 * F), 1 / 6 + (7 - 3 / 2))
+    assert_close(loss.targets(F, 0 * F), [[0, 4]])
+    assert loss.curvature == 1 / 6 and loss.kinked is absolute and loss.prox is absolute_prox
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+def test_on_dependent_features_the_unpenalised_head_has_the_least_norm(unit):
+    dependent = np.random.default_rng(1).normal(size=(12, 3)) @ S
+    least = np.linalg.lstsq((dependent.T - dependent.mean(axis=1)), Y.T, rcond=1e-9)[0]
+    assert_close(loss_head(unit * dependent, Y, 0, loss=SQUARED)[0], least / unit, AGREEMENT)
+
+
+@pytest.mark.parametrize("n", [1, 21])
+def test_constant_targets_need_only_the_intercept(n):
+    assert_close(np.append(*loss_head(S[:, :n], np.full((1, n), 7.0), 0.1, loss=ABSOLUTE)), [0, 0, 0, 7])
+
+
+def test_the_typical_deviation_ignores_ties_and_outliers():
+    assert typical_deviation(np.array([5.0] * 9 + [3, 8, 1, 1e9])) == 2
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_the_multipliers_settle_long_before_the_width_is_down_to_rounding(offset):
+    widths = set()
+
+    def prox(F, Y, mu):
+        widths.add(mu)
+        return absolute_prox(F, Y, mu)
+
+    w, _ = loss_head(S, Y + offset, 0.1, loss=envelope(absolute, prox))
+    assert_close(w, loss_head(S, Y, 0.1, loss=ABSOLUTE)[0], 1e-4)  # the offset leaves Y 7 digits
+    assert min(widths) > 1e-5
+
+
+def test_the_distance_from_done_does_not_depend_on_the_units(monkeypatch):
+    monkeypatch.setattr("sparseref.lcc.risk.MOST_ROUNDS", 1)
+    with pytest.warns(UserWarning) as caught:
+        for unit in (1, 1e6):
+            loss_head(S, unit * Y, 0, loss=ABSOLUTE)
+    assert [re.search(r"by (\S+)", str(warning.message))[1] for warning in caught] == ["1", "1"]  # a slope of ±1
+
+
+@pytest.mark.parametrize(("step", "offset", "is_kept"), [
+    pytest.param(lambda S, Y, lambda_r: ridge(S, Y, 3 * lambda_r), 100, True, id="another penalty"),
+    pytest.param(lambda **given: tuple(map(np.float32, ridge(**given))), 1e6 / 3, False, id="ridge in float32"),
+])
+def test_a_step_counts_as_another_head_if_rounding_does_not_explain_its_difference_from_ridge(step, offset, is_kept):
+    w, _ = fit_head(SimpleNamespace(ridge=step), S, Y + offset, 1.0, ABSOLUTE)
+    assert_close(w, (ridge(S, Y, 3.0) if is_kept else loss_head(S, Y + offset, 1, loss=ABSOLUTE))[0], AGREEMENT)

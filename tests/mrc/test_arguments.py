@@ -1,0 +1,37 @@
+"""The edges of what MRC's door accepts. tests/test_doors.py has the plain cases."""
+
+import numpy as np
+import pytest
+
+from sparseref import mrc
+from sparseref.mrc.arguments import as_kernel, without_underflow
+
+TWO = np.array([0, 1])
+
+
+def test_only_a_column_whose_squares_would_vanish_is_scaled_up():
+    assert without_underflow(np.array([[0, 3, -4e-200], [0, 0, -2e-200]])).tolist() == [[0, 3, -1], [0, 0, -0.5]]
+
+
+def test_the_warning_counts_the_samples_whose_latent_vector_is_zero():
+    with pytest.warns(UserWarning, match="1 of the 3 columns"):
+        mrc.predict(mrc.Model(np.eye(2), None, np.eye(2), None, TWO, 1), [[1, 0, 0], [0, 0, 1]])
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_negative_eigenvalues_pass_as_rounding_up_to_a_tenth_of_the_positive_ones(unit):
+    as_kernel("K", unit * np.diag([0.5, 0.5, -0.04, -0.05]))
+    with pytest.raises(ValueError, match="not positive semidefinite: it has an eigenvalue of -(6e|0.06)"):
+        as_kernel("K", unit * np.diag([0.5, 0.5, -0.05, -0.06]))
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_an_asymmetry_passes_as_rounding_up_to_a_thousandth_of_the_largest_entry(unit):
+    as_kernel("K", unit * np.array([[1, 0.0009], [0, 0.01]]))
+    with pytest.raises(ValueError, match="not symmetric"):
+        as_kernel("K", unit * np.array([[1, 0.0011], [0, 0.01]]))
+
+
+def test_d_may_reach_the_number_of_samples_and_each_class_may_have_its_own_size():
+    model = mrc.fit(np.diag([2.0, 1]), TWO, d=2, n_atoms=[1, 2], T0=1, iterations=0)
+    assert model.A.shape == (2, 2) and list(model.atom_labels) == [0, 1, 1]
