@@ -1,58 +1,190 @@
-"""Every notebook runs from top to bottom, and is committed as such a run left it."""
+"""Every notebook runs, in any order after Run All, grades its exercises, and is committed as one clean run left it."""
 
+import dis
 import json
 import re
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
+from types import CodeType
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+from nbformat.v4 import new_code_cell, new_notebook
 
 FOLDER = Path(__file__).resolve().parent.parent / "notebooks"
-each_notebook = pytest.mark.parametrize("path", sorted(FOLDER.glob("*.ipynb")), ids=lambda path: path.stem)
+NOTEBOOKS = {path.stem: nbformat.read(path, as_version=4) for path in sorted(FOLDER.glob("*.ipynb"))}
+each_notebook = pytest.mark.parametrize("name", NOTEBOOKS)
+
+# Laying out a figure costs more than most cells' mathematics, and two runs can be compared without it.
+SKETCH_THE_FIGURES = """
+%matplotlib inline
+def sketch(figure):
+    import io
+    figure.set(layout_engine="none", dpi=50)
+    figure.canvas.print_png(png := io.BytesIO())
+    return png.getvalue()
+get_ipython().display_formatter.formatters["image/png"].for_type("matplotlib.figure.Figure", sketch)
+"""
+
+# For each solution: a part of it, a mistake to put there, and what the grader must then say.
+MISTAKES = {
+    "02-misleading-residuals": [("[1, 0, 5]", "[1, 0]", "better than the mean"), ("1, 0,", "0, 1,", "class 0 wins")],
+    "02-trap-for-omp": [("0.5]", "5]", "leaves nothing"), ("[1, 1, 0]", "[1, 1, 1]", "uses 3 atoms")],
+    "03-best-map": [("Q_T.T @ P.T", "P.T", "the trace is"), ("Q_T.T @ P.T", "U @ Y.T", "WWᵀ is not I")],
+    "03-another-answer": [("O.T @ D", "D", "(13)"), ("A @ O, O.T @ D", "-A, -D", "the same A")],
+    "04-one-atom-codes": [("alpha * wrong", "alpha**2 * wrong", "alpha for sqrt(alpha)")],
+    "05-six-features": [("np.sqrt(2)", "1", "is 3, but κ is 4"), ("y_1**2, ", "", "the shape (5, 7)")],
+    "06-one-atom-map": [("- p / 2", "- p", "lambda_c doubled")],
+    "07-samples-needed": [("-log(1 - risk)", "risk", "more than"), (" + log(1 / delta)", "", "too few")],
+}
 
 
-def code_cells(notebook):
-    return [cell for cell in notebook.cells if cell.cell_type == "code"]
-
-
-def outputs(notebook):
-    return [output for cell in code_cells(notebook) for output in cell.outputs]
-
-
-def pictures(notebook):
-    return sum("image/png" in output.get("data", {}) for output in outputs(notebook))
-
-
-@each_notebook
-def test_the_notebook_runs_and_draws_its_pictures(path, tmp_path, monkeypatch):
-    # A kernel of our own, since the user's "python3" may belong to another environment.
-    kernel = tmp_path / "kernels/tested"
-    kernel.mkdir(parents=True)
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    """Runs a cell, and returns its outputs. The kernel is our own, since "python3" may be another environment's."""
+    home = tmp_path_factory.mktemp("jupyter")
+    (home / "kernels/tested").mkdir(parents=True)
     command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-    (kernel / "kernel.json").write_text(json.dumps({"argv": command, "display_name": "tested", "language": "python"}))
-    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-    monkeypatch.delenv("MPLBACKEND", raising=False)
-    copy = shutil.copytree(FOLDER, tmp_path / "notebooks")
+    spec = {"argv": command, "display_name": "tested", "language": "python"}
+    (home / "kernels/tested/kernel.json").write_text(json.dumps(spec))
+    client = NotebookClient(new_notebook(cells=[new_code_cell()]), kernel_name="tested", coalesce_streams=True)
 
-    notebook = nbformat.read(path, as_version=4)
-    committed = pictures(notebook)
-    NotebookClient(notebook, kernel_name="tested", timeout=600).execute(cwd=copy)
-    assert pictures(notebook) == committed
+    def run(source):
+        return client.execute_cell(new_code_cell(source), 0).outputs
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JUPYTER_PATH", str(home))
+        patch.setenv("IPYTHONDIR", str(home / "ipython"))
+        patch.delenv("MPLBACKEND", raising=False)
+        with client.setup_kernel(cwd=shutil.copytree(FOLDER, home / "notebooks")):
+            run(SKETCH_THE_FIGURES)
+            yield run
+
+
+@pytest.fixture
+def run(kernel):
+    kernel("%reset -f")
+    return kernel
+
+
+def code_cells(name):
+    return [cell for cell in NOTEBOOKS[name].cells if cell.cell_type == "code"]
+
+
+def pictures(outputs):
+    return sum("image/png" in output.get("data", {}) for output in outputs)
+
+
+def shown(outputs):
+    return [output.get("text") or output.data for output in outputs]
+
+
+def printed(outputs):
+    return "".join(output.get("text", "") for output in outputs)
 
 
 @each_notebook
-def test_the_committed_notebook_shows_one_clean_run(path):
-    notebook = nbformat.read(path, as_version=4)
-    nbformat.validate(notebook)
-    counts = [cell.execution_count for cell in code_cells(notebook)]
+def test_after_run_all_each_cell_gives_its_output_again_in_reverse_order(name, run):
+    cells = code_cells(name)
+    first = [run(cell.source) for cell in cells]
+    assert [pictures(outputs) for outputs in first] == [pictures(cell.outputs) for cell in cells]
+    again = [run(cell.source) for cell in reversed(cells)][::-1]
+    changed = [cell.execution_count for cell, a, b in zip(cells, first, again, strict=True) if shown(a) != shown(b)]
+    assert not changed, f"the cells numbered {changed} give another output"
+
+
+def globals_read(code):
+    """The global names that the functions and comprehensions inside this code read."""
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from (step.argval for step in dis.get_instructions(inner) if step.opname == "LOAD_GLOBAL")
+            yield from globals_read(inner)
+
+
+def names(source):
+    """The names that a cell assigns, and those that it takes from other cells."""
+    code, assigned, taken = compile(source, "cell", "exec"), set(), set()
+    for step in dis.get_instructions(code):
+        if step.opname == "STORE_NAME":
+            assigned.add(step.argval)
+        elif step.opname == "LOAD_NAME" and step.argval not in assigned:
+            taken.add(step.argval)
+    return assigned, taken | (set(globals_read(code)) - assigned)
+
+
+@each_notebook
+def test_a_name_that_cells_share_is_assigned_in_one_of_them(name):
+    """So no other order than the reverse one can change what a cell reads."""
+    assigned, taken = zip(*(names(cell.source) for cell in code_cells(name)), strict=True)
+    homes = Counter(variable for variables in assigned for variable in variables)
+    assert not {variable for variable in set().union(*taken) if homes[variable] > 1}
+
+
+@each_notebook
+def test_the_committed_notebook_shows_one_clean_run(name):
+    nbformat.validate(NOTEBOOKS[name])
+    counts = [cell.execution_count for cell in code_cells(name)]
     assert counts == list(range(1, len(counts) + 1))
-    assert notebook.metadata.kernelspec.name == "python3"
-    assert outputs(notebook)
-    for output in outputs(notebook):
-        assert output.output_type != "error" and output.get("name") != "stderr"
-        output.get("data", {}).pop("image/png", None)
-    assert not re.findall(r"(?<![\w.])/(?:home|Users|root|tmp|usr|opt|work)/\S*|site-packages", json.dumps(notebook))
+    assert NOTEBOOKS[name].metadata.kernelspec.name == "python3"
+    outputs = [output for cell in code_cells(name) for output in cell.outputs]
+    assert outputs
+    assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
+    text = re.sub(r'"image/png": "[^"]*"', "", json.dumps(NOTEBOOKS[name]))
+    assert not re.findall(r"(?<![\w.])/(?:home|Users|root|tmp|usr|opt|work)/\S*|site-packages", text)
+
+
+def exercises():
+    """For each solution, by the name that its task links to: its notebook's first cell, its stub and its grader."""
+    found = {}
+    for name, notebook in NOTEBOOKS.items():
+        for task, stub, grader in zip(notebook.cells, notebook.cells[1:], notebook.cells[2:], strict=False):
+            if "exercise" in stub.metadata.get("tags", []):
+                (solution,) = re.findall(r"\(solutions/(.*?)\.py\)", task.source)
+                found[solution] = [cell.source for cell in (code_cells(name)[0], stub, grader)]
+    return found
+
+
+def test_each_derivation_notebook_has_an_exercise_and_each_solution_a_task():
+    assert {solution[:2] for solution in exercises()} >= {"02", "03", "04", "05", "06", "07"}
+    assert set(exercises()) == {path.stem for path in FOLDER.glob("solutions/*.py")} == set(MISTAKES)
+
+
+@pytest.mark.parametrize("name", exercises())
+def test_the_grader_waits_for_an_answer_passes_the_solution_and_names_a_mistake(name, run):
+    imports, stub, grader = exercises()[name]
+    solution = (FOLDER / f"solutions/{name}.py").read_text(encoding="utf-8")
+    run(imports)
+
+    def grade(answer):
+        run(answer)
+        return printed(run(grader))
+
+    assert grade(stub) == "Not written yet.\n"
+    verdict = grade(solution)
+    assert "right" in verdict and "WRONG" not in verdict
+    for old, new, cause in MISTAKES[name]:
+        verdict = grade(solution.replace(old, new))
+        assert "WRONG" in verdict and cause in verdict
+
+
+def edits():
+    """(old, new, what to look for), from the tables of the first notebook."""
+    text = "\n".join(cell.source for cell in NOTEBOOKS["00-from-scratch"].cells)
+    return re.findall(r"^\| `(.*?)` \| `(.*?)` \| (.*) \|$", text, flags=re.M)
+
+
+@pytest.mark.parametrize(("old", "new", "lesson"), edits(), ids=[new for _, new, _ in edits()])
+def test_an_invited_edit_prints_the_figures_that_the_text_promises(old, new, lesson, run):
+    sources = [cell.source for cell in code_cells("00-from-scratch")]
+    (method,) = [number for number, source in enumerate(sources) if old in source]
+    run(sources[0])
+    figures = re.findall(r"\*\*(.*?)\*\*", lesson)
+    assert figures and set(figures) <= set(printed(run(sources[method].replace(old, new))).split())
+    if old in sources[method].partition("def my_")[2]:  # an edit of the method, not of a setting
+        with pytest.raises(CellExecutionError) as refusal:
+            run(sources[method + 1])
+        assert refusal.value.ename == "AssertionError" and "that is expected" in refusal.value.evalue
