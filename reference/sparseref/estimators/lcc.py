@@ -1,6 +1,6 @@
 """Supervised local coordinate coding as a regressor and as a classifier."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from sparseref.arrays import Matrix, Vector
 from sparseref.backend import Adapted, function_of, resolve
 from sparseref.checks import as_generator, check_choice, check_integer, check_real, warn
 from sparseref.estimators.base import Callback, Classifier, Progress, Regressor, Transformer
-from sparseref.estimators.lcc_certificate import Certificate, Classified, Head, Regressed, Sample, certify, row_digests
+from sparseref.estimators.lcc_certificate import Certificate, Classified, Regressed, Sample, certify, row_digests
 from sparseref.estimators.rows import lift, mean_and_scale, ordinary_rows, outliers
 from sparseref.estimators.storage import Fields, Storable
 from sparseref.estimators.validation import as_labels, as_quantities, encode_labels
@@ -114,7 +114,7 @@ class SupervisedLCC(Transformer, Storable):
         """The targets' means and scales, with which lambda_w = 1 weighs labels and data equally."""
         raise NotImplementedError
 
-    def _task(self, steps: lcc.Steps, Y: Matrix) -> tuple[Matrix, Loss, Head]:
+    def _task(self, steps: lcc.Steps, Y: Matrix) -> tuple[Matrix, Loss, Callable[[Matrix], tuple[Matrix, Vector]]]:
         """The targets as the loss sees them, that loss, and what fits a head on codes, in the units of Y."""
         loss = self.LOSSES[self.loss] if isinstance(self.loss, str) else self.loss
         mean, scale = self._target_units(Y, squared=loss == SQUARED)

@@ -16,9 +16,7 @@ from sparseref.estimators.rows import digests, lift, mean_and_scale
 from sparseref.lcc import certificate
 from sparseref.lcc.bound import kl
 from sparseref.lcc.certificate import Predictor
-from sparseref.lcc.description import FLOAT, text_bits
-
-Head = Callable[[Matrix, Matrix], tuple[Matrix, Vector]]
+from sparseref.lcc.description import FLOAT, integer_bits, text_bits
 
 CHANCE = 1e-6  # samples are refused as not new if honest ones would recur so much with less than this probability
 GRID = 2**-14  # of the data's scale: fine enough to tell rows apart, and coarse enough to know a copy in float32
@@ -66,7 +64,8 @@ class Sample:
         if len(Y) != len(model.b_):
             raise ValueError(f"y has {len(Y)} targets, but the model predicts {len(model.b_)}")
         self.X, self.Y, self.n, self.steps = X, Y, len(X), model._steps()
-        self.head: Any = model._task(self.steps, Y)[2]
+        self.fitted_head: Callable[[Matrix], certificate.Head] = model._task(self.steps, Y)[2]
+        self.units = np.ones(len(Y))               # in which the methods see each target's head and outputs
         self.known = np.zeros(self.n, dtype=bool)  # samples that the model may have seen, which count as a full loss
 
     def lifted(self, h: Predictor) -> Matrix:
@@ -74,6 +73,10 @@ class Sample:
 
     def codes(self, h: Predictor) -> Matrix:
         return np.asarray(self.steps.lcc_code(X=self.lifted(h), B=h.B, lambda_c=h.lambda_c))
+
+    def head(self, Phi: Matrix) -> certificate.Head:
+        w, b = self.fitted_head(Phi)
+        return w / self.units, b / self.units
 
     def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:
         return float(np.maximum(self.losses(F, radius), self.known).mean())
@@ -93,14 +96,17 @@ class Regressed(Sample):
         error = "squared error" if len(Y) == 1 else "squared error averaged over the targets"
         shown = float(Context(4, ROUND_FLOOR).create_decimal(str(cap)))  # the bound holds for a lower cap, not a higher
         self.cap, self.cap_bits, self.loss = cap, FLOAT, f"a mean of min({error}, {shown:g}^2)"
+        if len(Y) > 1:  # the head has one grid, which would round a target in small units away
+            _, exponents = np.frexp(np.ptp(Y, axis=1))
+            self.units, self.cap_bits = 2.0**exponents, FLOAT + sum(map(integer_bits, exponents.tolist()))
 
     def losses(self, F: Matrix, radius: Matrix | float = 0) -> Vector:
-        worst = (np.abs(F - self.Y) + radius) / self.cap
+        worst = (np.abs(self.units[:, None] * F - self.Y) + self.units[:, None] * radius) / self.cap
         return np.asarray(np.minimum(1, np.mean(worst**2, axis=0)))
 
     def constant_risk(self) -> float:
         constants = [self.Y.mean(axis=1), *np.percentile(self.Y, range(101), axis=1)]  # under a cap, any may be best
-        return min(float(self.losses(constant[:, None]).mean()) for constant in constants)
+        return min(float(self.losses((constant / self.units)[:, None]).mean()) for constant in constants)
 
 
 class Classified(Sample):
@@ -131,7 +137,8 @@ def certify(model: Any, sample: Sample, method: str, delta: float) -> Certificat
         raise ValueError("method='rademacher' is for a regressor with one target: use method='split-sample'")
     if not hasattr(model, "_digests_"):  # a file of format 1 knows only the mean of each data set that shaped it
         model._digests_, model._seen_ = [], getattr(model, "_seen_", model.mean_[None])
-    h = Predictor(model.mean_, model.scale_, model.constant, model.B_, model.lambda_c, model.w_, model.b_)
+    w, b = model.w_ / sample.units, model.b_ / sample.units
+    h = Predictor(model.mean_, model.scale_, model.constant, model.B_, model.lambda_c, w, b)
     rows = row_digests(sample.X, sample.Y, h.scale)
     if NEW in assumed:
         sample.known = require_new(model, sample.X, rows, method)
@@ -142,7 +149,8 @@ def certify(model: Any, sample: Sample, method: str, delta: float) -> Certificat
     if method == "stability" or sample.known.any():
         empirical, worst = float(sample.losses(result.h.outputs(sample.codes(result.h))).mean()), unit * result.risk
     if result.h is not h:
-        model.mean_, model.B_, model.w_, model.b_ = result.h.mean, result.h.B, result.h.w, result.h.b
+        model.mean_, model.B_ = result.h.mean, result.h.B
+        model.w_, model.b_ = result.h.w * sample.units, result.h.b * sample.units
         model._digests_ = [*model._digests_, rows]
     if sample.known.any():
         assumed += (f"the {sample.known.sum()} of them that equal training rows may not be new: each is a full loss",)
@@ -189,10 +197,12 @@ def require_new(model: Any, X: Matrix, rows: NDArray[np.uint64], method: str) ->
     known = np.zeros(len(X), dtype=bool)
     for old in model._digests_:
         shared, exact = np.isin(rows[0], old[0]), np.isin(rows[1], old[1])
-        if min(*map(chance_of_sharing, old, rows), chance_of_equalling(old[1], rows[1])) < CHANCE:
+        chance = min(chance_of_likeness(a, b, strata=len(model.b_) + 1) for a, b in zip(old, rows, strict=True))
+        if chance < CHANCE or np.array_equal(old, rows):
             raise ValueError(f"X seems to be that data which shaped this model, in whole or in part: {shared.sum()} of "
                              f"its {len(X)} rows are in it, more than chance explains. But {advice}")
-        if exact.mean() > 5 * (1 - len(np.unique(old[1])) / len(old[1])):  # by nature it is about twice that share
+        repeated = max(1 - len(np.unique(within)) / len(within) for within in (old[1], rows[1]))
+        if exact.mean() > 5 * repeated:  # by nature it is at most about twice that share
             known |= exact
     if hasattr(model, "_seen_"):
         if any(is_too_near(X, mean, model.scale_) for mean in model._seen_):
@@ -202,22 +212,19 @@ def require_new(model: Any, X: Matrix, rows: NDArray[np.uint64], method: str) ->
     return known
 
 
-def chance_of_sharing(old: NDArray[np.uint64], new: NDArray[np.uint64]) -> float:
-    """About the most probability with which two independent samples share as many of the rows that recur at all.
+def chance_of_likeness(old: NDArray[np.uint64], new: NDArray[np.uint64], strata: int) -> float:
+    """About the most probability with which two independent samples are as alike. Each row falls into either by chance.
 
-    Each copy of a row falls into either sample by chance, so a row with g copies is in both with 1 − pᵍ − (1 − p)ᵍ.
+    A row with g copies is then in both with 1 − pᵍ − (1 − p)ᵍ, which tests the rare rows. The counts of the common ones
+    scatter as χ² says, with 1/12 for being whole numbers, and with less freedom if the split kept `strata` in balance.
     """
     _, row, copies = np.unique(np.append(old, new), return_inverse=True, return_counts=True)
-    in_old = np.bincount(row[: len(old)], minlength=len(copies))
-    g, p = copies[copies > 1], len(old) / (len(old) + len(new))
-    shared, expected = np.sum((0 < in_old) & (in_old < copies)), np.sum(1 - p**g - (1 - p) ** g)
-    return float(np.exp(-len(g) * kl(shared / len(g), expected / len(g)))) if shared > expected else 1.0  # Hoeffding
-
-
-def chance_of_equalling(old: NDArray[np.uint64], new: NDArray[np.uint64]) -> float:
-    """The like for holding the same rows, as often each, which even two tables of categories rarely do."""
-    _, copies = np.unique(old, return_counts=True)
-    return float(np.prod(1 / np.sqrt(np.pi * copies))) if np.array_equal(np.sort(old), np.sort(new)) else 1.0
+    in_old, p = np.bincount(row[: len(old)], minlength=len(copies)), len(old) / (len(old) + len(new))
+    g, variance = copies[copies > 1], copies * p * (1 - p)
+    shared, expected = np.sum((in_old > 0) & (in_old < copies)), np.sum(1 - p**g - (1 - p) ** g)
+    of_rare = np.exp(-len(g) * kl(shared / len(g), expected / len(g))) if shared > expected else 1  # Hoeffding
+    scatter = (((in_old - p * copies) ** 2 + 1 / 12) / variance)[variance >= 1]
+    return float(min(of_rare, chdtr(len(scatter) - strata, scatter.sum()) if len(scatter) > strata else 1))
 
 
 def is_too_near(X: Matrix, mean: Vector, scale: float) -> bool:

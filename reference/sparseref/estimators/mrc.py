@@ -187,9 +187,11 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         steps, progress, rng = self._steps(), Progress(self, callback), as_generator(self.random_state)
         C = len(self.classes_)
         d = int(self.n_components or min(sizes.default_components(C), len(X)))
+        if d > len(X):
+            raise ValueError(f"n_components = {d} exceeds the rank of a kernel matrix of {len(X)} samples")
         counts = atom_counts(sizes.default_atoms(np.bincount(labels)) if self.n_atoms is None else self.n_atoms, C)
         T0 = int(self.n_nonzero or sizes.default_nonzero(d))
-        sizes.refuse_hopeless(steps, self.kernel, X.shape, min(d, len(X)), counts, T0, progress.max_iter)
+        sizes.refuse_hopeless(steps, self.kernel, X.shape, d, counts, T0, progress.max_iter)
 
         self.n_atoms_ = np.array(counts)
         if self.n_atoms is None and (rows := sizes.prototypes(X, labels)) is not None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.checks import as_floats, complete, warn
 from sparseref.estimators.conventions import sklearn_exception
+from sparseref.memory import require_memory
 
 
 def as_numbers(name: str, values: Any) -> Matrix:
@@ -16,6 +17,8 @@ def as_numbers(name: str, values: Any) -> Matrix:
     for dtype in getattr(values, "dtypes", []) if hasattr(values, "columns") else []:
         if str(dtype).startswith(("Duration", "Date", "Time")):  # beside numbers, polars would hand over their counts
             raise ValueError(f"{name} holds dates or time spans, as {dtype}: convert them to numbers in one unit")
+    if isinstance(values, np.ndarray):  # bytes in a mapped file, say, take eight times as much as floats
+        require_memory(values.size, f"{name}, as float64,", "pass fewer rows at a time")
     return np.asarray(as_floats(name, values), order="C")
 
 
