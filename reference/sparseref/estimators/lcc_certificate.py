@@ -171,13 +171,13 @@ def vouch_for_codes(sample: Sample, h: Predictor, method: str) -> str:
     """What is assumed of the backend, after a user's has been tried. Theorem 3 is about φ, the others about any map."""
     code, X = sample.steps.lcc_code, sample.lifted(h)
     if code in (fast.lcc_code, steps.lcc_code):
-        return "the backend computes the codes φ(x) exactly, as ours do but for rounding"
+        return "the backend computes each sample's optimal code, as ours do but for rounding"
     Phi = sample.codes(h)
     if method == "stability":
         if not np.allclose(Phi, fast.lcc_code(X, h.B, h.lambda_c), rtol=1e-6, atol=1e-6):
             raise ValueError("method='stability' is proved for the feature map φ, and the backend's lcc_code gives "
                              "other codes: use set_params(backend='fast'), or another method")
-        return "the backend's lcc_code, which gives φ(x) on these samples, does so on all"
+        return "the backend's lcc_code, which gives the optimal codes of these samples, gives those of all"
     half = np.argsort(X[0])[: 1 + sample.n // 2]  # not a typical half, so that any statistic of the batch moves
     if not np.allclose(Phi[:, half], code(X=X[:, half], B=h.B, lambda_c=h.lambda_c), rtol=1e-3, atol=1e-3):
         raise ValueError("a certificate needs one fixed feature map, but the backend's lcc_code gives a sample another "

@@ -145,12 +145,12 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         size, far = max(1, BLOCK_FLOATS // max(len(self.A_), self.D_.shape[1])), 0
         for rows in np.split(X, range(size, len(X), size)):
             K = rows.T if self.kernel == "linear" else self._kernel(X).values(rows)
-            if self.kernel == "rbf":
-                far += int(np.count_nonzero(K.max(axis=0) < FAR))
+            if self.kernel in ("rbf", "precomputed"):
+                far += int(np.count_nonzero(K.max(axis=0) < FAR if self.kernel == "rbf" else ~K.any(axis=0)))
             yield rows, K
         if far:
-            warn(f"{far} of {len(X)} samples are far from all training data at gamma = {self.gamma_:g}: "
-                 "the kernel says nothing about them, and they get the class of the nearest training sample")
+            warn(f"{far} of {len(X)} samples are far from all training data: the kernel says nothing about them, so "
+                 f"they get {'the commonest' if self.kernel == 'precomputed' else 'the nearest'} class")
 
     def _kernel(self, X: Matrix) -> Kernel:
         """X stands in for the training samples where the model keeps none."""
