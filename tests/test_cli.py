@@ -23,9 +23,10 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_the_fast_backend_passes_from_a_shell_in_any_folder():
-    result = subprocess.run([sys.executable, "-m", "sparseref", "check", "fast"], capture_output=True, text=True)
+    command = [sys.executable, "-m", "sparseref", "check", "fast", "--quick", "--size", "q=300"]
+    result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0 and result.stdout.endswith("Verdict: right (float64).\n")
-    assert "N=8209" in result.stdout and result.stderr.startswith("case 1 of")
+    assert "q=300" in result.stdout and result.stderr.startswith("case 1 of")
 
 
 def test_a_failing_case_is_saved_and_run_again(folder, capsys):

@@ -107,7 +107,7 @@ def test_the_octave_port_of_the_manual_passes_and_a_slip_in_it_is_named(exported
     program = (HERE / "port.m").read_text()
     assert program in (HERE.parent.parent / "reference/README.md").read_text(encoding="utf-8")
     shutil.copytree(exported / "mat", tmp_path / "vectors")
-    slip = program.replace("answers", "slips").replace("sqrt(lambda_r)", "lambda_r")
+    slip = program.replace("answers", "slips").replace("sqrt(lambda_r)", "lambda_r").replace("_*", "_digits*")
     (tmp_path / "port.m").write_text(program + slip + "save('text.mat', 'w', 'b');\n")
     subprocess.run(["octave", "--no-gui", "--norc", "port.m"], cwd=tmp_path, check=True, capture_output=True)
     report = oracle.grade(tmp_path / "answers")

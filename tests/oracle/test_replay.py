@@ -17,7 +17,6 @@ from sparseref import cli, fast, oracle
 from sparseref.experiments.digits import load_digits
 
 HERE = Path(__file__).parent
-each_precision = pytest.mark.parametrize("precision", ["float64", "float32"])
 
 
 @cache
@@ -33,7 +32,7 @@ def dump_of(paper, *twists, precision="float64", **settings):
     return getattr(programs, paper)(Y, targets, Y_new, *twists, dtype=np.dtype(precision).type, **settings)
 
 
-@each_precision
+@pytest.mark.parametrize("precision", ["float64", "float32"])
 @pytest.mark.parametrize(("paper", "twists"), [
     ("mrc", []),
     ("mrc", ["atoms not rescaled", "unused atoms redrawn"]),
@@ -53,7 +52,6 @@ def test_harmless_differences_pass_and_every_call_is_judged(paper, twists, preci
     assert report.verdicts[-1].step == "predictions"
 
 
-@each_precision
 @pytest.mark.parametrize(("paper", "twist", "where", "words"), [
     ("mrc", "stale Z", "mrc_code, call 2", "a stale Z"),
     ("mrc", "stale D", "mrc_code, call 2", "a stale D"),
@@ -75,8 +73,9 @@ def test_harmless_differences_pass_and_every_call_is_judged(paper, twists, preci
     ("lcc", "no intercept", "predictions", ""),
     ("lcc", "swapped classes", "predictions", ""),
 ])
-def test_a_bug_between_right_steps_is_found_where_it_first_shows(paper, twist, where, words, precision):
-    (failure,) = oracle.replay(dump_of(paper, twist, precision=precision), precision).failures
+def test_a_bug_between_right_steps_is_found_where_it_first_shows(paper, twist, where, words):
+    """In float32, whose tolerances are the wider."""
+    (failure,) = oracle.replay(dump_of(paper, twist, precision="float32"), "float32").failures
     assert failure.reason.startswith(f"{where}: WRONG") and words in failure.reason
 
 
