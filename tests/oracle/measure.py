@@ -3,66 +3,72 @@
 import sys
 import warnings
 from collections import Counter
+from itertools import groupby
 from types import SimpleNamespace
 
 from oracle import scaled
-from oracle.problems import problem, random_case, verdict_on
+from oracle.problems import problem, verdict_on
 from oracle.right import RIGHT
+from oracle.shortcuts import SHORTCUTS, hard_case
 from oracle.wrong import WRONG
-from sparseref import fast, oracle
-from sparseref.oracle import adapters
+from sparseref import fast, oracle, steps
+from sparseref.oracle import adapters, suite
 from sparseref.oracle.contract import STEPS
+from sparseref.oracle.promises import judged_steps
 from sparseref.oracle.suite import generated
 
 
-def right(seeds=30):
-    """Every right port, and the fast steps, on seeded cases."""
+def tally(cases, ports):
+    """Prints each call of a right port that does not pass, and the counts after each step."""
     counts = Counter()
-    for step in STEPS:
-        for seed in range(seeds):
-            case = oracle.Case(step, problem(step, seed))
-            for (name, precision), port in (RIGHT | {("fast", "float64"): vars(fast)}).items():
-                if step in port:
-                    verdict = verdict_on(case, port[step], precision)
-                    counts.update([(step, precision, verdict.status), ("all", precision, verdict.status)])
-                    if verdict.status == "wrong":
-                        print(name, seed, verdict)
-    for key in sorted(counts):
-        print(*key, counts[key])
-
-
-def sized():
-    """Every right port on the generated cases."""
-    counts = Counter()
-    for step in STEPS:
-        for case in (recipe.case() for recipe in generated.recipes(step)):
-            for (name, precision), port in RIGHT.items():
-                if step in port:
+    for step, group in groupby(cases, lambda case: case.step):
+        for case in group:
+            for (name, precision), port in ports.items():
+                if step in port and (case.float32 or precision == "float64"):
                     verdict = verdict_on(case, port[step], precision)
                     counts[precision, verdict.status] += 1
                     if not verdict:
                         print(name, verdict, flush=True)
-        print(step, dict(counts), flush=True)
+        print("after", step, dict(counts), flush=True)
+
+
+def right(seeds=30):
+    """Every right port, and the fast steps, on seeded cases."""
+    cases = (oracle.Case(step, problem(step, seed), name=f"seed {seed}") for step in STEPS for seed in range(seeds))
+    tally(cases, RIGHT | {("fast", "float64"): judged_steps(fast)})
+
+
+def sized():
+    """Every right port on the generated cases."""
+    tally((recipe.case() for step in STEPS for recipe in generated.recipes(step)), RIGHT)
+
+
+def hard():
+    """Every right port, the literal steps and the shortcuts' right twins, on the hard cases."""
+    twins = {(str(each), "float64"): {each.step: each.right} for each in SHORTCUTS}
+    tally(suite.hard_cases(), RIGHT | twins | {("literal", "float64"): judged_steps(steps)})
 
 
 def missed():
-    """How many of the fast ports' bugs the stored vectors alone let pass."""
-    backends = (SimpleNamespace(**{pair.step: pair.make(pair.step, True)}) for pair in scaled.PAIRS)
-    print(sum(oracle.run(backend, quick=True).ok for backend in backends), "of", len(scaled.PAIRS))
+    """How many of the bugs of fast code, and of the shortcuts, the stored vectors alone let pass."""
+    for ports in ([(pair.step, pair.make(pair.step, True)) for pair in scaled.PAIRS],
+                  [(each.step, each.wrong) for each in SHORTCUTS]):
+        print(sum(oracle.run(SimpleNamespace(**dict([port])), quick=True).ok for port in ports), "of", len(ports))
 
 
-def wrong(seeds=20):
-    """How often a random case shows each mistake, and how often the verdict names it."""
-    totals = Counter()
-    for port in WRONG:
-        verdicts = [verdict_on(random_case(port, seed), port.function) for seed in range(seeds)]
-        caught = [verdict for verdict in verdicts if verdict.status == "wrong"]
-        totals.update(ports=1, calls=seeds, caught=len(caught))
-        if port.named:
-            totals.update(known=len(caught), named=sum(port.named in verdict.mistake for verdict in caught))
-        if len(caught) < seeds / 2:
-            print(port, len(caught), "of", seeds)
-    print(dict(totals))
+def causes():
+    """What is named for each wrong port. Where the oracle knows no name for its mistake, any name is listed."""
+    counts = Counter()
+    reports = [(wrong, oracle.run(SimpleNamespace(**{wrong.step: wrong.function}), quick=True)) for wrong in WRONG]
+    found = [(wrong, wrong.named, report.failures) for wrong, report in reports]
+    found += [(each, "", [verdict_on(hard_case(each.step, each.shown_by), each.wrong)]) for each in SHORTCUTS]
+    for port, expected, failures in found:
+        named = {verdict.mistake for verdict in failures} - {""}
+        is_right = bool(expected) and all(expected in name for name in named)
+        counts["known" if expected else "unknown", "silent" if not named else "right" if is_right else "listed"] += 1
+        if (named or expected) and not (named and is_right):
+            print(port, named)
+    print(dict(counts))
 
 
 def peers(seeds=100):
@@ -79,4 +85,4 @@ def peers(seeds=100):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)
-    {job.__name__: job for job in (right, sized, missed, wrong, peers)}[sys.argv[1]](*map(int, sys.argv[2:]))
+    {job.__name__: job for job in (right, sized, hard, missed, causes, peers)}[sys.argv[1]](*map(int, sys.argv[2:]))

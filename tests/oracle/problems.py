@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import numpy as np
 
 from oracle import ports
-from sparseref.oracle import Case
 from sparseref.oracle.contract import STEPS
 
 KINDS = ("plain", "integers", "duplicates", "low rank", "uneven", "offset")
@@ -78,13 +77,6 @@ def large(step, seed):
     return {name: values[name] for name in STEPS[step][0]}
 
 
-def far(step, seed):
-    """Samples near an atom that is far from the origin. Only a huge lambda_c lets such distances matter."""
-    rng = np.random.default_rng(seed)
-    B = 1e8 * rng.standard_normal((3, 1))
-    return {"X": B + rng.standard_normal((3, 4)), "B": B, "lambda_c": 1e15}
-
-
 def problem(step, seed, kind=None, unit=None, **sizes):
     rng = np.random.default_rng([seed, list(STEPS).index(step)])
     kind = kind or KINDS[seed % len(KINDS)]
@@ -99,7 +91,3 @@ def problem(step, seed, kind=None, unit=None, **sizes):
 
 def verdict_on(case, function, precision="float64", tol=None):
     return case.run(SimpleNamespace(**{case.step: function}), precision, tol)
-
-
-def random_case(wrong, seed):
-    return Case(wrong.step, wrong.draw(wrong.step, seed))

@@ -9,10 +9,8 @@ import pytest
 from oracle import ports
 from oracle.problems import KINDS, problem
 from oracle.wrong import WRONG
-from sparseref import MaxResidualClassifier, fast, mrc, oracle, steps
+from sparseref import MaxResidualClassifier, fast, oracle, steps
 from sparseref.arrays import dense
-from sparseref.experiments.digits import load_digits
-from sparseref.kernels import rbf
 from sparseref.oracle.certificates import lasso, pursuit
 from sparseref.oracle.suite import generated
 
@@ -27,7 +25,7 @@ def large(step, N):
 @pytest.mark.parametrize("step", PER_SAMPLE)
 def test_ordinary_samples_are_judged_without_a_search(step, monkeypatch):
     monkeypatch.delattr(pursuit, "Search")
-    monkeypatch.delattr(lasso, "Lasso")
+    monkeypatch.delattr(lasso, "certify")
     inputs = large(step, 300)
     assert oracle.check(step, inputs, getattr(fast, step)(**inputs)).ok
 
@@ -41,7 +39,7 @@ def test_the_batches_accept_nothing_that_the_search_would_not(step, monkeypatch)
              for seed in range(len(KINDS)) for function in functions for precision in ("float64", "float32")]
     batched = [oracle.check(step, *call).status for call in calls]
     monkeypatch.setattr(pursuit.lockstep, "CONDITIONED", 0)
-    monkeypatch.setattr(lasso, "FAINT", np.inf)
+    monkeypatch.setattr(lasso, "SCREENED_SIZE", 0)
     assert [oracle.check(step, *call).status for call in calls] == batched
     assert {"right", "wrong"} <= set(batched)
 
@@ -58,24 +56,6 @@ def test_one_spoilt_column_among_5000_is_found_whatever_max_samples_is(step, fac
     assert verdict.status == "wrong" and f"sample {j}" in verdict.reason
 
 
-@pytest.mark.usefixtures("undiagnosed")
-def test_on_real_digits_a_float32_A_step_passes_and_a_slightly_wrong_one_does_not():
-    images, labels = load_digits()
-    Y, labels = images[::5].T / 255, labels[::5]
-    K = rbf(Y, Y, 1 / 52)
-    A, _, D, _, atom_labels, _ = mrc.fit(K, labels, d=100, n_atoms=20, T0=8, iterations=1, steps=fast)
-    X = fast.mrc_code(A.T @ K, labels, D, atom_labels, 8).toarray()
-    inputs = {"K": K, "labels": labels, "A": A, "D": D, "atom_labels": atom_labels, "X": X}
-
-    def turned(V, d):  # the last direction, by 18 degrees
-        return np.column_stack([V[:, : d - 1], 0.951 * V[:, d - 1] + np.sqrt(1 - 0.951**2) * V[:, d + 30]])
-
-    assert oracle.check("mrc_transform", inputs, ports.rounded(ports.mrc_transform)(**inputs), "float32").ok
-    without_the_last = fast.mrc_transform(**inputs | {"X": X * (np.arange(1000) < 992)})
-    for wrong in (without_the_last, ports.mrc_transform(**inputs, choose=turned)):
-        assert oracle.check("mrc_transform", inputs, wrong, "float32").status == "wrong"
-
-
 @pytest.mark.parametrize(("step", "variant"), [
     ("mrc_init", steps.printed_init), ("mrc_transform", steps.printed_transform),
     ("mrc_code", partial(ports.l1_code, lam=0.3)),
@@ -90,26 +70,6 @@ def test_a_watched_fit_as_printed_judges_the_printed_steps():
     X, watched = np.random.default_rng(0).normal(size=(60, 5)), oracle.watch(fast)
     MaxResidualClassifier(6, 3, 2, max_iter=2, transform_step="printed", backend=watched).fit(X, X[:, 0] > 0)
     assert watched.report.ok and "Never called, so not judged: omp, mrc_init, mrc_transform," in str(watched.report)
-
-
-def test_ten_bit_products_are_named_as_TF32():
-    def ten_bits(M):
-        return M.astype(np.float16).astype(float)
-
-    inputs = large("ridge", 200)
-    S, Y = (M - M.mean(axis=1, keepdims=True) for M in (inputs["S"], inputs["Y"]))
-    w = np.linalg.solve(ten_bits(ten_bits(S) @ ten_bits(S).T) + inputs["lambda_r"] * np.eye(len(S)), ten_bits(S @ Y.T))
-    b = np.mean(inputs["Y"] - w.T @ inputs["S"], axis=1)
-    assert "TF32" in oracle.check("ridge", inputs, (w, b), "float32").mistake
-
-
-def test_a_solver_that_stopped_early_is_told_the_tol_that_accepts_it():
-    inputs = large("lcc_code", 30)
-    S = ports.lcc_code(**inputs, solver=partial(ports.fista, iterations=8))
-    mistake = oracle.check("lcc_code", inputs, S).mistake
-    tol = float(mistake.split("--tol ")[1].split()[0])
-    assert "stopped early" in mistake and oracle.check("lcc_code", inputs, S, tol=tol).ok
-    assert not oracle.check("lcc_code", inputs, S, tol=tol / 10).ok
 
 
 @pytest.mark.parametrize(

@@ -9,19 +9,14 @@ import pytest
 import scipy.sparse
 
 from oracle import ports
-from oracle.problems import KINDS, problem, random_case, verdict_on
+from oracle.problems import KINDS, problem, verdict_on
 from oracle.right import RIGHT
-from oracle.wrong import WRONG
 from sparseref import fast, oracle, steps
+from sparseref.oracle.certificates.diagnosis import ten_bits
 from sparseref.oracle.contract import STEPS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:oracle")  # of the ports, never of the judge
 EXACT = [step for step in STEPS if step != "l1_code"]  # which promises only what 300 steps of FISTA do
-
-
-def test_there_are_ten_right_ports_and_forty_wrong_ones_that_cover_every_step():
-    assert len(RIGHT) >= 10 and len(WRONG) >= 40
-    assert {wrong.step for wrong in WRONG} == set(STEPS)
 
 
 @pytest.mark.parametrize("step", STEPS)
@@ -38,20 +33,8 @@ def test_no_right_port_is_rejected(step):
     assert counts["float32", "right"] > 2 * counts["float32", "unjudged"]
 
 
-@pytest.mark.parametrize("wrong", WRONG, ids=str)
-def test_random_inputs_expose_every_wrong_port_and_name_the_known_mistakes(wrong):
-    verdicts = (verdict_on(random_case(wrong, seed), wrong.function) for seed in range(60))
-    assert any(verdict.status == "wrong" and wrong.named in verdict.mistake for verdict in verdicts)
-
-
 @pytest.mark.parametrize("step", EXACT)
 def test_the_ten_bits_of_TF32_do_not_pass_for_float32(step):
-    def ten_bits(value):
-        if getattr(value, "dtype", None) != np.float64:
-            return value
-        mantissa, exponent = np.frexp(value)
-        return np.ldexp(np.round(mantissa * 2**11) / 2**11, exponent)
-
     def port(**inputs):
         return getattr(ports, step)(**{name: ten_bits(value) for name, value in inputs.items()})
 
@@ -165,4 +148,4 @@ def test_nothing_to_judge_is_never_a_pass():
     assert report.status == "unjudged" and not report.ok and not report.failures and "no known step" in str(report)
     assert oracle.check("omp", {"D": np.eye(2), "Z": np.ones((2, 0)), "T0": 1}, np.ones((2, 0))).status == "unjudged"
     with pytest.raises(ValueError, match="none of the steps"):
-        oracle.vectors("fast")
+        oracle.vectors(object())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg as la
 
-from oracle import ports, problems
+from oracle import ports
 
 
 class Wrong(NamedTuple):
@@ -16,7 +16,6 @@ class Wrong(NamedTuple):
     function: Callable
     named: str = ""
     slight: bool = False  # below the resolution of float32, so that only float64 can show it
-    draw: Callable = problems.problem  # random inputs on which it can show
 
     def __str__(self):
         return f"{self.step}: {self.mistake}"
@@ -214,7 +213,7 @@ WRONG = [
     option("lcc_code", "a plain lasso", "plain lasso", distances=lambda X, B: 0 * B.T @ X + 1),
     option("lcc_code", "an absolute floor on distances", distances=lambda X, B: ports.squared_distances(X, B) + 1e-8),
     option("lcc_code", "distances by expanding the square", slight=True,
-           distances=ports.expanded_distances)._replace(draw=problems.far),
+           distances=ports.expanded_distances),
     option("lcc_code", "non-negative codes", solver=partial(ports.fista, iterations=300, lowest=0)),
     option("lcc_code", "five iterations", solver=partial(ports.fista, iterations=5)),
     option("lcc_code", "least squares on the support", solver=refitted),
@@ -262,6 +261,6 @@ WRONG = [
 ]
 for step in ("omp", "mrc_code", "mrc_residuals"):
     WRONG += [
-        option(step, "only the first 256 atoms are searched", score=first_block)._replace(draw=problems.large),
-        before(step, "room for only 16 picks", T0=lambda T0: min(T0, 16))._replace(draw=problems.large),
+        option(step, "only the first 256 atoms are searched", score=first_block),
+        before(step, "room for only 16 picks", T0=lambda T0: min(T0, 16)),
     ]

@@ -1,6 +1,6 @@
 """Three libraries as backends, each with only the conversions that make it solve the same problem.
 
-Importing this module needs none of them. What the oracle finds in them is in notebooks/README.md.
+Importing this module needs none of them. What the oracle finds in them is in notebooks/results/README.md.
 """
 
 from types import SimpleNamespace

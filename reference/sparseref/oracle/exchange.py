@@ -13,6 +13,7 @@ from sparseref.arrays import Matrix
 from sparseref.atomic import whole_file
 from sparseref.oracle import files
 from sparseref.oracle.case import WORDS, Case
+from sparseref.oracle.certificates.diagnosis import corroborated
 from sparseref.oracle.certificates.tolerance import DOUBLE
 from sparseref.oracle.contract import STEPS, Values, result_shapes
 from sparseref.oracle.judge import Judge
@@ -113,7 +114,7 @@ def grade(folder: str | Path, precision: str = "float64", tol: float | None = No
     ordered = [verdicts[name] for name in sorted(verdicts, key=lambda name: order.get(name, len(order)))]
     remarks = list(notes(folder, verdicts, hard, generated, passed_over))
     remarks += ["The cases that float32 cannot decide were left out."] if is_single else []
-    return Report(tuple(ordered), judge.precision.name, judge.precision.tol, tuple(remarks))
+    return Report(corroborated(ordered), judge.precision.name, judge.precision.tol, tuple(remarks))
 
 
 def stem_of(name: str) -> str:

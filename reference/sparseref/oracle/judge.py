@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ Certificate = Callable[..., Iterator[Condition]]
 
 PER_SAMPLE: dict[str, Certificate] = {
     "omp": pursuit.omp,
-    "mrc_code": pursuit.mrc_code,
+    "mrc_code": pursuit.omp,
     "mrc_residuals": pursuit.mrc_residuals,
     "lcc_code": lasso.lcc_code,
     "lcc_supervised_code": lasso.lcc_code,
@@ -86,7 +86,7 @@ class Judge:
             verdict = Verdict(step, worst, self.precision.name, self.precision.tol, unjudged=left_out)
             if verdict.status == "wrong" and self.explains:
                 failure = diagnosis.Failure(certify, step, inputs, outputs, self.precision, samples)
-                verdict = replace(verdict, mistake=diagnosis.diagnose(failure, verdict.worst))
+                verdict = diagnosis.diagnose(failure, verdict)
         return verdict
 
     def samples(self, step: str, inputs: Values, outputs: Values) -> Labels | None:

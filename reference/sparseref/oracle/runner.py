@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sparseref.memory import memory_limit
 from sparseref.oracle.case import NO_MEMORY, Case
+from sparseref.oracle.certificates.diagnosis import corroborated
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps, left_out
 from sparseref.oracle.suite import hard_cases, planned, vectors
@@ -65,7 +66,7 @@ def run(
     notes = [*coverage(passed), *left_out(backend)]
     if quick:
         notes.append("Quick: the stored vectors are small and kind, and miss the bugs of tiles, batches and shortcuts.")
-    return Report(tuple(verdicts), judge.precision.name, judge.precision.tol, tuple(notes))
+    return Report(corroborated(verdicts), judge.precision.name, judge.precision.tol, tuple(notes))
 
 
 def generated_verdict(tried: Callable[[Recipe, Judge], Verdict], recipe: Recipe, judge: Judge) -> Verdict:

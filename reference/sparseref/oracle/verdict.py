@@ -70,6 +70,7 @@ class Verdict:
     tol: float | None = None
     case: str = ""
     mistake: str = ""  # the known mistake that the output matches
+    suspects: tuple[str, ...] = field(default=(), kw_only=True)  # those that it matches, if there may be several
     unjudged: str = ""  # what max_samples left out
     found: str = ""  # what a generated case tried, and its sizes
     example: Any = field(default=None, compare=False)  # of a failure: the Case, to save and to run again

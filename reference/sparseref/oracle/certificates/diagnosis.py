@@ -1,7 +1,8 @@
-"""Names the likely cause of a wrong result: a known mistake, a pattern among the samples, or a lack of digits."""
+"""Names the cause of a wrong result, if the evidence singles one out: a known mistake, a pattern, or lost digits."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -11,11 +12,13 @@ from sparseref.arrays import Labels
 from sparseref.oracle.certificates import mistakes
 from sparseref.oracle.certificates.tolerance import DOUBLE, SINGLE, Precision
 from sparseref.oracle.contract import Values, require_shapes, sample_count
-from sparseref.oracle.verdict import Condition
+from sparseref.oracle.verdict import Condition, Verdict
 
 SAMPLED = 24  # the samples on which an explanation is tried
-ITERATIVE = ("lcc_code", "lcc_supervised_code", "l1_code")
-TF32 = "the miss is that of TF32 or float16, which keep 10 bits: turn them off in matrix products"
+DECISIVE = 4  # a miss of fewer tolerances could be cured by any small change, so curing it is no evidence
+ODDS = 1000   # against a pattern among the samples arising by chance
+FLOAT32 = 'the result is in float32, and right to that accuracy here; if that is meant, set precision="float32"'
+TEN_BITS = "the result is right for inputs rounded to 10 bits, as TF32 and float16 round them"
 
 
 class Certifier(Protocol):
@@ -35,68 +38,87 @@ class Failure:
     precision: Precision
     samples: Labels | None
 
-    def passes(self, misreading: mistakes.Misreading | None = None, **changes: Any) -> bool:
-        """Is the output right for this misreading, or for other samples or another precision?"""
+    def found(self, misreading: mistakes.Misreading | None = None, **changes: Any) -> Iterator[Condition]:
+        """The output's conditions for this misreading, or for other samples or inputs."""
         call, misreading = replace(self, **changes), misreading or mistakes.Misreading("")
-        conditions = self.conditions(
+        return self.conditions(
             misreading.step or call.step, call.inputs | misreading.inputs, call.outputs | misreading.outputs,
             call.precision, call.samples, **misreading.options,
         )
-        return all(condition.status == "right" for condition in conditions)
+
+    def passes(self, misreading: mistakes.Misreading | None = None, **changes: Any) -> bool:
+        return all(condition.status == "right" for condition in self.found(misreading, **changes))
 
 
-def diagnose(failure: Failure, worst: Condition) -> str:
-    step, inputs, outputs = failure.step, failure.inputs, failure.outputs
+def diagnose(failure: Failure, verdict: Verdict) -> Verdict:
+    """The verdict with the known mistakes that would explain it. It names one only if no other would."""
     try:
-        require_shapes(step, inputs, outputs)
+        require_shapes(failure.step, failure.inputs, failure.outputs)
         well_formed = True
     except ValueError:
         well_formed = False  # a misreading may explain the shape
-    if well_formed and (mistake := mistakes.signature(step, inputs, outputs)):
-        return mistake
-    few = failure
-    if failure.samples is not None and len(failure.samples) > SAMPLED:
-        spread = failure.samples[:: len(failure.samples) // SAMPLED]
-        few = replace(failure, samples=np.union1d(spread, [max(worst.sample, 0)]))
+    if well_formed and (mistake := mistakes.signature(failure.step, failure.inputs, failure.outputs)):
+        return replace(verdict, mistake=mistake, suspects=(mistake,))
     if well_formed and (pattern := last_samples(failure)):
-        return pattern
-    matches = [each.mistake for each in mistakes.misreadings(step, inputs, outputs) if few.passes(each)]
-    if matches:  # a small case may fit several
-        return "; or ".join(dict.fromkeys(matches))
-    return too_few_digits(few) if well_formed else ""
+        return replace(verdict, mistake=pattern)
+    if failure.samples is not None:
+        failure = replace(failure, samples=np.union1d(spread(failure.samples), [max(verdict.worst.sample, 0)]))
+    found = [lack] if well_formed and (lack := too_few_digits(failure)) else []
+    if verdict.worst.ratio >= DECISIVE and found != [FLOAT32]:
+        misreadings = mistakes.misreadings(failure.step, failure.inputs, failure.outputs)
+        found += [each.mistake for each in misreadings if failure.passes(each)]
+    suspects = tuple(dict.fromkeys(found))
+    return replace(verdict, mistake=suspects[0] if len(suspects) == 1 else "", suspects=suspects)
+
+
+def corroborated(verdicts: Sequence[Verdict]) -> tuple[Verdict, ...]:
+    """A small case can fit a mistake by chance. Among a step's cases, name only one that explains most failures."""
+    agreed = {}
+    for step in {verdict.step for verdict in verdicts}:
+        own = [verdict for verdict in verdicts if verdict.step == step]
+        votes = Counter(suspect for verdict in own for suspect in verdict.suspects)
+        (first, most), (_, second) = [*votes.most_common(2), ("", 0), ("", 0)][:2]
+        majority = 2 * most > sum(verdict.status == "wrong" for verdict in own)
+        agreed[step] = first if majority and most > second and most >= min(2, len(own)) else ""
+    return tuple(replace(each, mistake=agreed[each.step] if agreed[each.step] in each.suspects else "")
+                 if each.suspects else each for each in verdicts)
+
+
+def spread(samples: Labels) -> Labels:
+    return samples[:: max(1, len(samples) // SAMPLED)]
 
 
 def last_samples(failure: Failure) -> str:
-    """Are the samples right up to some point, and wrong from there on?"""
+    """Are the samples right up to some point and wrong from there on, as they would hardly be by chance?"""
     N = sample_count(failure.step, failure.inputs)
-    if failure.samples is None or N < 8 or failure.passes(samples=np.array([N - 1])):
+    if failure.samples is None or failure.passes(samples=np.array([N - 1])):
         return ""
     right, wrong = -1, N - 1
     while wrong - right > 1:
         middle = (right + wrong) // 2
         right, wrong = (middle, wrong) if failure.passes(samples=np.array([middle])) else (right, middle)
-    if wrong < 4 or not failure.passes(samples=failure.samples[failure.samples < wrong]):
+    if math.comb(N, min(wrong, N - wrong, SAMPLED)) < ODDS:
+        return ""
+    later = [failure.passes(samples=np.array([j])) for j in spread(np.arange(wrong, N))]  # a lost code may be zero
+    if np.mean(later) > 1 / 4 or not failure.passes(samples=failure.samples[failure.samples < wrong]):
         return ""
     return f"only the last samples are wrong, {N - wrong} of {N}, from sample {wrong} on: see the last tile or batch"
 
 
 def too_few_digits(failure: Failure) -> str:
-    precision = failure.precision
-    single = replace(SINGLE, tol=precision.tol)
-    if precision.name == DOUBLE.name and failure.passes(precision=single):
-        return 'float32 accuracy at best; if that is meant, set precision="float32", or tol= (--tol) if it iterates'
-    if failure.passes(inputs={name: ten_bits(value) for name, value in failure.inputs.items()}, precision=single):
-        return TF32
-    if not failure.passes(precision=replace(precision, tol=1e-2)):
-        return ""
-    tol = next(tol for tol in (1e-6, 1e-5, 1e-4, 1e-3, 1e-2) if failure.passes(precision=replace(precision, tol=tol)))
-    early = f"an iterative solver stopped early, and --tol {tol:g} would accept this case"
-    if failure.step in ITERATIVE:
-        return f"{early}; or {TF32}" if precision.name == SINGLE.name and tol <= 1e-3 else early
-    return f"{TF32}; or {early}" if precision.name == SINGLE.name or math.isclose(tol, 1e-3) else early
+    """A small miss alone names nothing: a loose solver, a jitter and rounding all leave one."""
+    single = replace(failure, precision=replace(SINGLE, tol=failure.precision.tol))
+    if single.passes():
+        numbers = np.concatenate([value.ravel() for value in failure.outputs.values()])
+        is_float32 = np.array_equal(numbers, numbers.astype(np.float32)) and (numbers != ten_bits(numbers)).any()
+        return FLOAT32 if is_float32 and failure.precision.name == DOUBLE.name else ""
+    decisive = any(condition.status == "wrong" and condition.ratio >= DECISIVE for condition in single.found())
+    rounded = {name: ten_bits(value) for name, value in failure.inputs.items()}
+    return TEN_BITS if decisive and single.passes(inputs=rounded) else ""
 
 
 def ten_bits(value: Any) -> Any:
+    """An array of floats as TF32 holds it; anything else as it is."""
     if getattr(value, "dtype", None) != np.float64:
         return value
     mantissa, exponent = np.frexp(value)

@@ -8,12 +8,25 @@ import numpy as np
 import scipy.linalg
 
 from sparseref.arrays import Matrix, Vector
-from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, ILL_CONDITIONED, SINGLE, Precision, lengths, nonzero
+from sparseref.oracle.certificates.tolerance import (
+    DOUBLE,
+    GROWTH,
+    ILL_CONDITIONED,
+    SINGLE,
+    Precision,
+    lengths,
+    nonzero,
+    percent,
+    relative,
+)
 from sparseref.oracle.contract import Values
 from sparseref.oracle.verdict import Condition
 
 CONSTRAINT = "constraint A'KA = I, equation (11)"
-IDLE = "leaving A unchanged would pass too, so this case decides nothing: take one from earlier in a fit"
+IDLE = ("leaving A unchanged would pass too, and this A is not much nearer, so the call decides nothing: "
+        "try the step with `sparseref check`, whose cases do")
+TOO_FAR = "A misses it by too much for its span to be judged"
+PROGRESS = 10  # where the old A would pass, the new one must have a residual so many times smaller
 DENSE = 1000  # up to this many samples, all of K is decomposed
 LOST = 0.25  # a relative error that leaves nothing of a direction
 
@@ -70,12 +83,13 @@ class Kernel:
         error = np.nan_to_num(A.T @ (self @ A) - np.eye(A.shape[1]), nan=np.inf)
         rounding = min(LOST, self.noise + (GROWTH * self.precision.eps + self.skew) * self.conditioning(A))
         worst = np.abs(error).max(axis=0)
+        cost = f"inner products in the latent space are off by up to {percent(worst.max())}; the span is not judged"
         condition = self.precision.condition(CONSTRAINT, float(worst.max()), rounding, self.precision.solved,
-                                             f"column {worst.argmax()}")
+                                             f"column {worst.argmax()}", cost)
         if condition.status == "wrong":
             return condition, False
         if norm(error) > 2 * LOST:  # small entries can add up to a lost direction
-            return replace(condition, doubt="A misses it by too much for its span to be judged"), False
+            return replace(condition, doubt=TOO_FAR), False
         return condition, True
 
     def ritz(self, A: Matrix, RA: Matrix) -> tuple[Vector, Vector]:
@@ -104,14 +118,16 @@ def mrc_init(inputs: Values, outputs: Values, precision: Precision, partial: boo
         return
     kappa = K.norm / K.values[d - 1]
     values, residual = K.ritz(A, K @ (K @ A))
+    lost = max(0.0, 1 - values.sum() / K.values[:d].sum())
+    cost = f"the latent space lacks {percent(lost)} of the energy that the dominant eigenvectors keep"
     yield precision.condition(
         "residual: A spans eigenvectors of K, Figure 1", float(residual.max() / K.norm),
-        (K.noise + K.skew) * math.sqrt(kappa), precision.solved, f"column {residual.argmax()}",
+        (K.noise + K.skew) * math.sqrt(kappa), precision.solved, f"column {residual.argmax()}", cost,
     )
     shortfall = 1 - values[::-1] / K.values[:d]
     yield precision.condition(
         "objective: A spans the d dominant eigenvectors of K, Figure 1", max(0.0, float(shortfall.max())),
-        K.noise + (GROWTH * precision.eps + K.skew) * kappa, precision.floor, f"eigenvalue {shortfall.argmax()}",
+        K.noise + (GROWTH * precision.eps + K.skew) * kappa, precision.floor, f"eigenvalue {shortfall.argmax()}", cost,
     )
 
 
@@ -163,10 +179,12 @@ class Transform:
         floor = 10 * K.defect
         values, residual = K.ritz(A, self.R(A) / scale)
         excess = values - optimum
+        before = np.trace(np.linalg.pinv(self.Z @ self.A) @ self.A.T @ self.R(self.A)) / scale
+        cost = forgone(excess.sum(), before - optimum.sum())
         return [
-            self.stationarity(A, residual, scale, rounding + floor),
+            replace(self.stationarity(A, residual, scale, rounding + floor), cost=cost),
             precision.condition("objective: A minimises (14)", max(0.0, float(excess.max())), rounding + blur,
-                                precision.solved + floor, f"eigenvalue {excess.argmax()}"),
+                                precision.solved + floor, f"eigenvalue {excess.argmax()}", cost),
         ]
 
     def stationarity(self, A: Matrix, residual: Vector, scale: float, at_worst: float) -> Condition:
@@ -179,7 +197,7 @@ class Transform:
         condition = precision.condition("residual: (R1 - R2) A lies in the span of KA, equations (14)-(16)",
                                         float(residual[k]), rounding[k], cut[k] + DOUBLE.stop, f"column {k}")
         if condition.status == "wrong" and residual.max() <= at_worst - K.noise:
-            return replace(condition, doubt="a stable solver misses by less, but normal equations could explain it")
+            return replace(condition, doubt="normal equations could explain it: solve (17) by QR or by an SVD")
         return condition
 
     def dictionary(self, A: Matrix, D: Matrix, X: Matrix, rounding: float, sizes: Vector) -> Condition:
@@ -188,14 +206,35 @@ class Transform:
         misses = np.where(X.any(axis=1), lengths(D - expected) / nonzero(np.maximum(sizes, lengths(expected))), 0)
         precision = self.K.precision
         return precision.condition("D = A'KB, equations (13) and (17)", float(misses.max()), rounding, precision.floor,
-                                   f"atom {misses.argmax()}")
+                                   f"atom {misses.argmax()}", f"this atom is off by {percent(misses.max())}")
 
     def conditioning(self, A: Matrix) -> float:
         """The worst of the two constraints and of the pseudo-inverse."""
         return max(self.K.conditioning(A), self.K.conditioning(self.A), self.inversion())
 
 
+def forgone(excess: float, before: float) -> str:
+    """The cost of an A step that ends `excess` above the minimum, and began `before` above it."""
+    return f"the step forgoes {percent(relative(max(excess, 0), before))} of the decrease in (14) that it owes"
+
+
+def idleness(new: list[Condition], old: list[Condition]) -> Iterator[Condition]:
+    """A doubt if the old A passes too, unless the new one has done nearly all that was left. Residuals come first."""
+    progressed = old[0].miss > PROGRESS * max(new[0].miss, DOUBLE.floor)
+    if not progressed and all(condition.status != "wrong" for condition in old):
+        yield Condition("the A step", doubt=IDLE)
+
+
 def mrc_transform(inputs: Values, outputs: Values, precision: Precision) -> Iterator[Condition]:
+    """Where rounding keeps the oracle from judging, it is A that leans on K's weakest directions: say how not to."""
+    advice = f"leave out the eigenvalues of K below {precision.cutoff:g} of the largest"
+    advice += ", or compute this step in float64" if precision.name == SINGLE.name else ""
+    for condition in a_step(inputs, outputs, precision):
+        is_rounding = condition.doubt in (ILL_CONDITIONED, TOO_FAR)
+        yield replace(condition, doubt=f"{condition.doubt}: {advice}") if is_rounding else condition
+
+
+def a_step(inputs: Values, outputs: Values, precision: Precision) -> Iterator[Condition]:
     K = Kernel(inputs["K"], precision)
     problem = Transform(inputs, K)
     A, D = outputs["A"] * math.sqrt(K.unit), outputs["D"] / math.sqrt(K.unit)
@@ -211,10 +250,10 @@ def mrc_transform(inputs: Values, outputs: Values, precision: Precision) -> Iter
     yield constraint
     if not spans:
         return
-    yield from problem.optimality(A)
+    yield from (found := problem.optimality(A))
 
     rounding = K.noise + (GROWTH * precision.eps + K.skew) * problem.conditioning(A)
     yield problem.dictionary(A, D, inputs["X"], rounding, lengths(problem.D))
 
-    if K.feasibility(problem.A)[1] and all(c.status != "wrong" for c in problem.optimality(problem.A)):
-        yield Condition("the A step", doubt=IDLE)
+    if K.feasibility(problem.A)[1]:
+        yield from idleness(found, problem.optimality(problem.A))

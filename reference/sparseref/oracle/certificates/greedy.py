@@ -9,6 +9,7 @@ import numpy as np
 
 from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.oracle.certificates.tolerance import DOUBLE, Precision, lengths, nonzero
+from sparseref.oracle.contract import Values, alpha_of
 
 BUDGET = 1000  # sets of picks to try for one sample, beyond one path, before giving up
 
@@ -33,11 +34,11 @@ class Atoms:
             atom.reshape(-1, self.d)[1 + self.blocks[k]] = self.gamma[k] * self.top[k]
         return atom
 
-    def gram(self, atoms: Labels) -> Matrix:
-        """These rows of the Gram matrix."""
-        rows: Matrix = self.top[atoms] @ self.top.T
+    def gram(self, atoms: Labels, others: Labels | slice = slice(None)) -> Matrix:
+        """These rows and columns of the Gram matrix. A stack of indices gives a stack of matrices."""
+        rows: Matrix = self.top[atoms] @ self.top[others].swapaxes(-1, -2)
         if self.blocks is not None:
-            together = self.blocks[atoms, None] == self.blocks
+            together = self.blocks[atoms, None] == self.blocks[others][..., None, :]
             np.multiply(rows, 1 + self.gamma[atoms, None] ** 2, out=rows, where=together)
         return rows
 
@@ -47,6 +48,17 @@ class Atoms:
             below = r.reshape(-1, self.d)[1 + self.blocks]
             correlations += self.gamma * np.einsum("kd,kd->k", self.top, below)
         return correlations
+
+
+def dictionaries(inputs: Values, samples: Labels) -> Iterator[tuple[Atoms, Labels]]:
+    """The dictionaries that these samples are coded on, each with its samples: D itself, or (27) for each class."""
+    if "labels" not in inputs:
+        yield Atoms(inputs["D"]), samples
+        return
+    labels, atom_labels = inputs["labels"][samples], inputs["atom_labels"]
+    for c in np.unique(labels):
+        gamma = np.where(atom_labels == c, 0, math.sqrt(alpha_of(inputs)))  # (28)
+        yield Atoms(inputs["D"], gamma, atom_labels), samples[labels == c]  # (27)
 
 
 @dataclass
@@ -133,6 +145,11 @@ class Search:
                 yield node
                 stack.append(children(node))
                 self.exhausted = len(seen) > BUDGET + self.T0
+
+    def greediest(self) -> float:
+        """The squared residual that OMP leaves if it takes the first of tied atoms."""
+        *_, last = self.walk(lambda node, tied: tied[:1] if self.left(node)[0] > DOUBLE.floor else [])
+        return float(last.residual @ last.residual)
 
     def extend(self, node: Node, k: int) -> Node | None:
         """The fit with atom k added. None if the picks span it: its correlation is then zero, so OMP has stopped."""

@@ -3,7 +3,8 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.optimize
@@ -16,9 +17,9 @@ from sparseref.oracle.certificates.tolerance import (
     ILL_CONDITIONED,
     LIMIT,
     Precision,
-    length,
     lengths,
     nonzero,
+    percent,
     relative,
 )
 from sparseref.oracle.contract import Values
@@ -27,104 +28,38 @@ from sparseref.oracle.verdict import Condition, worst_sample
 GAP = "the duality gap of the weighted lasso is zero, equation (1)"
 STATIONARY = "no single coefficient can improve the code, equation (1)"
 BLOCK = 256
-FAINT = 1e-50  # a length below this share of the largest is left to the careful certificate, lest its square vanish
+SCREENED_SIZE = 1 / DOUBLE.stop  # larger codes go to `certify`
+FAINT = 1e-50  # a distance below this share of the largest entry is measured again, lest its square vanish
 
 
-def stacked(inputs: Values) -> tuple[Matrix, Matrix]:
-    """The samples and the atoms of (1), or of the feature map."""
-    if "Y" not in inputs:
-        return inputs["X"], inputs["B"]
-    root = math.sqrt(inputs["lambda_w"])
-    return np.vstack([inputs["X"], root * inputs["Y"]]), np.vstack([inputs["B"], root * inputs["w"].T])
-
-
-def lcc_code(
-    inputs: Values, outputs: Values, precision: Precision, samples: Labels, power: int = 2, with_labels: bool = False,
-) -> Iterator[Condition]:
-    """Both coding steps. `power` and `with_labels` change the distance, only to recognise mistakes."""
-    Z, F = stacked(inputs)
-    rows = len(Z) if with_labels else len(inputs["X"])
-    sizes = lengths(F)
-    atoms = F / nonzero(sizes)
-    # Rounding x and B moves a small distance by much of itself, and a large lambda_c passes that on.
-    noise = precision.noise(len(Z)) * (1 + math.sqrt(inputs["lambda_c"]))
-    if power == 2 and not with_labels:
-        gap, move, value, size, spread = screen(inputs, outputs["S"], samples)
-        # `certify` allows at least this much, and has no doubt while the rounding is so small.
-        rounding = noise + DOUBLE.floor / 100
-        gap_allowed = np.maximum(rounding + 10 * precision.floor * np.maximum(value - gap, 0), precision.tol or 0)
-        move_allowed = np.maximum((precision.solved + noise) * size, math.sqrt(precision.tol or 0))
-        accepted = (gap <= gap_allowed) & (move <= move_allowed) & (size <= 1 / precision.stop)
-        accepted &= 4 * rounding * size**2 <= LIMIT * np.maximum(value, spread)
-        yield from worst_sample(GAP, samples, accepted, gap, gap_allowed)
-        yield from worst_sample(STATIONARY, samples, accepted, move, move_allowed)
-        samples = samples[~accepted]
-    for j in samples:
-        z, s = Z[:, j], outputs["S"][:, j]
-        scale = length(z) or float(sizes.max()) or 1.0
-        distances = lengths(F[:rows] - z[:rows, None]) / scale
-        units = np.where(sizes > 0, sizes / scale, 1.0)  # the same problem, on a sample and atoms of length 1
-        penalties = inputs["lambda_c"] * distances**power * np.float64(scale) ** (power - 2) / units
-        problem = Lasso(atoms, z / scale, penalties)
-        for condition in certify(problem, s * units, precision, noise, float(distances.max()) ** 2):
-            yield replace(condition, where=f"sample {j}{condition.where}", sample=int(j))
-
-
-def screen(inputs: Values, S: Matrix, samples: Labels) -> Matrix:
-    """For many samples at once, as `Lasso` has them for one: the gap at the code's own residual, the largest move, the
-    objective, 1 + |s|_1, and the largest squared distance. NaN where the units are too far apart."""
-    Z, F = stacked(inputs)
-    unit = max(np.abs(Z).max(), np.abs(F).max())
-    F, d = F / unit, len(inputs["X"])
-    sizes = nonzero(lengths(F))
-    atoms, B = F / sizes, np.ascontiguousarray(F[:d].T)
-    found = []
-    for block in np.split(samples, range(BLOCK, len(samples), BLOCK)):
-        z = Z[:, block].T / unit
-        scale = np.linalg.norm(z, axis=1, keepdims=True)
-        scale[(scale < FAINT) | (sizes.min() < FAINT)] = np.nan
-        distances = cdist(z[:, :d], B, "sqeuclidean") / scale**2
-        units = np.where(F.any(axis=0), sizes / scale, 1)
-        p, s = inputs["lambda_c"] * distances / units, S[:, block].T * units
-        r = z / scale - s @ atoms.T
-        slopes, size, squares = 2 * r @ atoms, 1 + np.abs(s).sum(axis=1), np.sum(r**2, axis=1)
-        room = p + DOUBLE.noise(len(Z)) * np.minimum(size, 1 / DOUBLE.stop)[:, None]
-        shrink = 1 / np.maximum(np.abs(slopes) / room, 1).max(axis=1)
-        gap = (1 - shrink) ** 2 * squares + np.maximum(p * np.abs(s) - shrink[:, None] * slopes * s, 0).sum(axis=1)
-        target = s + slopes / 2
-        move = np.abs(s - target + np.clip(target, -p / 2, p / 2)).max(axis=1)
-        found.append([gap, move, squares + np.sum(p * np.abs(s), axis=1), size, distances.max(axis=1)])
-    return np.hstack(found)
-
-
-def lcc_moves(inputs: Values, outputs: Values) -> Vector:
-    """For every sample, how far the best change of one coefficient would go."""
-    return np.asarray(screen(inputs, outputs["S"], np.arange(inputs["X"].shape[1]))[1])
-
-
+@dataclass(frozen=True)
 class Lasso:
-    """min |z - F s|^2 + sum_k p_k |s_k|, where z and the columns of F have length 1 or 0."""
+    """min |z - F s|^2 + sum_k p_k |s_k|, where z and the columns of F have length 1 or 0.
 
-    def __init__(self, F: Matrix, z: Vector, p: Vector) -> None:
-        self.F, self.z, self.p = F, z, p
+    z, p and s may have a row for each of many samples, except in `least_gap`.
+    """
 
-    def objective(self, s: Vector) -> float:
-        return float(np.sum((self.z - self.F @ s) ** 2) + self.p @ np.abs(s))
+    F: Matrix
+    z: Matrix
+    p: Matrix
 
-    def gap(self, s: Vector, guide: Vector) -> float:
+    def objective(self, s: Matrix) -> Any:
+        return np.sum((self.z - s @ self.F.T) ** 2, axis=-1) + np.sum(self.p * np.abs(s), axis=-1)
+
+    def gap(self, s: Matrix, guide: Matrix) -> Any:
         """The duality gap of s at the residual of `guide`, shrunk until it is feasible. No weight is a divisor."""
-        theta = self.z - self.F @ guide
-        slopes = 2 * self.F.T @ theta
-        room = self.p + DOUBLE.noise(len(self.z)) * min(1 + np.abs(guide).sum(), 1 / DOUBLE.stop)
-        over = np.abs(slopes) > room
-        shrink = np.min(room[over] / np.abs(slopes[over]), initial=1.0)
+        theta = self.z - guide @ self.F.T
+        slopes = 2 * theta @ self.F
+        room = self.p + DOUBLE.noise(len(self.F)) * np.minimum(size(guide), 1 / DOUBLE.stop)[..., None]
+        shrink = 1 / np.maximum(np.abs(slopes) / room, 1).max(axis=-1, keepdims=True)
         slack = np.maximum(self.p * np.abs(s) - shrink * slopes * s, 0)
-        return relative(np.sum((self.z - self.F @ s - shrink * theta) ** 2) + slack.sum(), 1)
+        gap = np.sum((self.z - s @ self.F.T - shrink * theta) ** 2, axis=-1) + slack.sum(axis=-1)
+        return np.nan_to_num(gap, nan=np.inf, posinf=np.inf)
 
-    def moves(self, s: Vector) -> Vector:
+    def moves(self, s: Matrix) -> Matrix:
         """How far each coefficient would move if it alone were free."""
-        target = s + self.F.T @ (self.z - self.F @ s)
-        return np.asarray(np.abs(s - np.sign(target) * np.maximum(np.abs(target) - self.p / 2, 0)))
+        target = s + (self.z - s @ self.F.T) @ self.F
+        return np.asarray(np.abs(s - target + np.clip(target, -self.p / 2, self.p / 2)))
 
     def least_gap(self, s: Vector) -> tuple[float, Vector]:
         """The least gap of s that a rival's residual proves, and the best rival."""
@@ -134,7 +69,7 @@ class Lasso:
             best = min(best, rival, key=self.objective)
             if self.gap(rival, rival) <= DOUBLE.floor / 100:
                 break
-        return gap, best
+        return float(gap), best
 
     def rivals(self, candidate: Vector) -> Iterator[Vector]:
         """Codes to compare with: the best one with the candidate's signs, and then the best of all.
@@ -170,20 +105,82 @@ class Lasso:
             yield s.copy()
 
 
+def size(s: Matrix) -> Any:
+    """The terms that cancel in the residual."""
+    return 1 + np.abs(s).sum(axis=-1)
+
+
+def blocks(
+    inputs: Values, S: Matrix, samples: Labels, power: int = 2, with_labels: bool = False
+) -> Iterator[tuple[Labels, Lasso, Matrix, Vector]]:
+    """A few samples at a time: their problems and their codes at unit lengths, and their largest squared distances.
+
+    `power` and `with_labels` change the distance, only to recognise mistakes.
+    """
+    Z, F = inputs["X"], inputs["B"]
+    if "Y" in inputs:  # the samples and the atoms of (1)
+        root = math.sqrt(inputs["lambda_w"])
+        Z, F = np.vstack([Z, root * inputs["Y"]]), np.vstack([F, root * inputs["w"].T])
+    rows = len(Z) if with_labels else len(inputs["X"])
+    sizes, unit = lengths(F), max(np.abs(Z).max(), np.abs(F).max()) or 1.0
+    atoms, B = F / nonzero(sizes), np.ascontiguousarray(F[:rows].T) / unit
+    for block in np.split(samples, range(BLOCK, len(samples), BLOCK)):
+        z = Z[:, block].T
+        scale = np.where(z.any(axis=1), lengths(z.T), sizes.max() or 1.0)[:, None]
+        distances = unit * cdist(z[:, :rows] / unit, B)
+        for i in np.flatnonzero(distances.min(axis=1) < FAINT * unit):
+            distances[i] = lengths(F[:rows] - z[i, :rows, None])
+        units, distances = np.where(sizes > 0, sizes / scale, 1), distances / scale
+        penalties = inputs["lambda_c"] * distances**power * scale ** (power - 2) / units
+        yield block, Lasso(atoms, z / scale, penalties), S[:, block].T * units, distances.max(axis=1) ** 2
+
+
+def largest_moves(inputs: Values, S: Matrix) -> Vector:
+    """For every sample, how far the best change of one coefficient would go."""
+    return np.hstack([batch.moves(s).max(axis=1) for _, batch, s, _ in blocks(inputs, S, np.arange(S.shape[1]))])
+
+
+def lcc_code(
+    inputs: Values, outputs: Values, precision: Precision, samples: Labels, **distance: Any
+) -> Iterator[Condition]:
+    """Both coding steps. A sample that its own residual does not prove right goes to `certify`."""
+    for block, batch, s, spread in blocks(inputs, outputs["S"], samples, **distance):
+        # Rounding x and B moves a small distance by much of itself, and a large lambda_c passes that on.
+        noise = precision.noise(len(batch.F)) * (1 + math.sqrt(inputs["lambda_c"]))
+        gap, move, value = batch.gap(s, s), batch.moves(s).max(axis=1), batch.objective(s)
+        # `certify` allows at least this much, and has no doubt while the rounding is so small.
+        rounding = noise + DOUBLE.floor / 100
+        gap_allowed = np.maximum(rounding + 10 * precision.floor * np.maximum(value - gap, 0), precision.tol or 0)
+        move_allowed = np.maximum((precision.solved + noise) * size(s), math.sqrt(precision.tol or 0))
+        accepted = (gap <= gap_allowed) & (move <= move_allowed) & (size(s) <= SCREENED_SIZE)
+        accepted &= 4 * rounding * size(s) ** 2 <= LIMIT * np.maximum(value, spread)
+        yield from worst_sample(GAP, block, accepted, gap, gap_allowed)
+        yield from worst_sample(STATIONARY, block, accepted, move, move_allowed)
+        for i in np.flatnonzero(~accepted):
+            for condition in certify(Lasso(batch.F, batch.z[i], batch.p[i]), s[i], precision, noise, spread[i]):
+                yield replace(condition, where=f"sample {block[i]}{condition.where}", sample=int(block[i]))
+
+
+def cost_of(problem: Lasso, s: Vector, best: Vector) -> str:
+    least = problem.objective(best)
+    return (f"this sample's objective is {percent(relative(max(problem.objective(s) - least, 0), least))} above its "
+            f"least, and its code is {percent(relative(np.abs(s - best).sum(), size(best)))} away from one that has it")
+
+
 def certify(problem: Lasso, s: Vector, precision: Precision, noise: float, spread: float) -> list[Condition]:
     """A pass rests on a dual point and a failure on a better code, so neither trusts the solver that found them."""
     def rounding(code: Vector) -> float:
-        return (noise + DOUBLE.floor / 100) * (1 + float(np.abs(code).sum())) ** 2
+        return (noise + DOUBLE.floor / 100) * float(size(code)) ** 2
 
-    best, gap = np.zeros(len(s)), problem.gap(s, s)
+    best, gap = np.zeros(len(s)), float(problem.gap(s, s))
     if gap > rounding(best) / 10:  # otherwise the code's own residual is proof enough
         gap, best = problem.least_gap(s)
-    value = min(problem.objective(best), problem.objective(s))
+    value = float(min(problem.objective(best), problem.objective(s)))
     condition = Condition(GAP, gap, precision.allow(rounding(best) + 10 * precision.floor * value))
     if condition.status == "wrong":
         if problem.objective(s) - value <= condition.tolerance:
             condition = replace(condition, doubt="neither a better code nor a proof that there is none was found")
-        return [condition]
+        return [replace(condition, cost=cost_of(problem, s, best))]
     # Far from the origin, all that the atoms and the penalty decide can drown in the rounding of |z|^2.
     accurate = math.sqrt(precision.eps) * value + precision.noise(len(problem.z)) ** 2
     if rounding(best) > LIMIT * max(value, spread) and gap > precision.allow(accurate):
@@ -193,4 +190,5 @@ def certify(problem: Lasso, s: Vector, precision: Precision, noise: float, sprea
     moves = problem.moves(s)
     tolerance = (precision.solved + noise) * (1 + min(float(np.abs(s).sum()), 1 / precision.stop))
     tolerance = max(tolerance, math.sqrt(precision.tol or 0))
-    return [condition, Condition(STATIONARY, float(moves.max()), tolerance, f", atom {moves.argmax()}")]
+    cost = cost_of(problem, s, problem.least_gap(s)[1]) if moves.max() > tolerance else ""
+    return [condition, Condition(STATIONARY, float(moves.max()), tolerance, f", atom {moves.argmax()}", cost=cost)]

@@ -6,29 +6,45 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.linalg
 
-from sparseref.arrays import Matrix
-from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, LIMIT, Precision, length, lengths, nonzero, relative
+from sparseref.arrays import Matrix, Vector
+from sparseref.oracle.certificates.tolerance import (
+    DOUBLE,
+    GROWTH,
+    LIMIT,
+    Precision,
+    length,
+    lengths,
+    nonzero,
+    percent,
+    relative,
+)
 from sparseref.oracle.contract import Values, alpha_of
 from sparseref.oracle.verdict import Condition
+
+OUTLIER = 100  # a row of F so many times longer than the median is shortened, lest it hide the others' directions
 
 
 class Design:
     """The problems min |T - W F|^2 that share one F, which has a row for each atom.
 
-    `removed` is the size of what centring took from F: its rounding stays behind.
+    `removed` is the length of what centring took from each row: its rounding stays behind.
     """
 
-    def __init__(self, F: Matrix, precision: Precision, removed: float = 0.0) -> None:
+    def __init__(self, F: Matrix, precision: Precision, removed: Vector | float = 0.0) -> None:
         self.used = np.flatnonzero(F.any(axis=1))  # any finite value will do for the others
         self.F, self.precision = F[self.used], precision
         self.noise = precision.noise(max(F.shape))
         if len(self.used):
-            _, sigma, Vt = scipy.linalg.svd(self.F, full_matrices=False, lapack_driver="gesvd")
-            self.norm = math.hypot(sigma[0], removed)
-            rank = np.count_nonzero(sigma > DOUBLE.noise(max(F.shape)) * self.norm)
+            removed = np.broadcast_to(removed, len(F))[self.used]
+            sizes = np.hypot(lengths(self.F.T), removed)
+            shrink = np.maximum(sizes / np.sort(sizes)[(len(sizes) - 1) // 2] / OUTLIER, 1)  # it changes no row space
+            _, sigma, Vt = scipy.linalg.svd(self.F / shrink[:, None], full_matrices=False, lapack_driver="gesvd")
+            largest = math.hypot(sigma[0], length(removed / shrink))
+            self.norm = largest * shrink.max()
+            rank = np.count_nonzero(sigma > DOUBLE.noise(max(F.shape)) * largest)
             self.kappa = self.norm / sigma[rank - 1] if rank else 1.0
             # The fit owes nothing along directions that rounding the inputs would make or erase.
-            visible = sigma[:rank] > precision.eps * self.norm
+            visible = sigma[:rank] > precision.eps * largest
             self.sigma, self.V = sigma[:rank][visible], Vt[:rank][visible].T
 
     def judge(self, name: str, T: Matrix, W: Matrix, scale: float, suffix: str = "") -> Condition:
@@ -43,7 +59,8 @@ class Design:
         # A minimiser may lie far out in the null space, where its own digits are coarser.
         digits = min(self.precision.eps * relative(length(W) * self.norm, scale), LIMIT / 2)
         worst = self.used[np.argmax(lengths(residual @ (self.F.T / nonzero(lengths(self.F.T)))))]
-        return self.precision.condition(name, miss, rounding, self.precision.floor + digits, f"atom {worst}{suffix}")
+        return self.precision.condition(name, miss, rounding, self.precision.floor + digits, f"atom {worst}{suffix}",
+                                        f"the fit differs from the best one by {percent(miss)} of the data")
 
 
 def mrc_dictionary(inputs: Values, outputs: Values, precision: Precision, in_turn: bool = True) -> Iterator[Condition]:
@@ -91,7 +108,8 @@ def ridge(inputs: Values, outputs: Values, precision: Precision) -> Iterator[Con
         miss = relative(abs(np.mean(Y[k] - w[:, k] @ S) - b[k]), scale)
         # A solver that finds w and b together shares its error between them.
         tolerance = precision.allow(precision.noise(max(S.shape)) + min(slope.tolerance, LIMIT))
-        yield Condition("b = mean(Y - w'S)", miss, tolerance, f"target {k}")
+        yield Condition("b = mean(Y - w'S)", miss, tolerance, f"target {k}",
+                        cost=f"every prediction is shifted by {percent(miss)} of its terms")
 
 
 def penalised(
@@ -100,7 +118,7 @@ def penalised(
     """Ridge regression, one target at a time, since each may have its own unit."""
     m, n = S.shape
     mean = S.mean(axis=1, keepdims=True) if centre else np.zeros((m, 1))
-    design = Design(np.hstack([S - mean, math.sqrt(penalty) * np.eye(m)]), precision, math.sqrt(n) * length(mean))
+    design = Design(np.hstack([S - mean, math.sqrt(penalty) * np.eye(m)]), precision, math.sqrt(n) * np.abs(mean[:, 0]))
     for k, y in enumerate(Y):
         T = np.concatenate([y - y.mean() if centre else y, np.zeros(m)])
         yield design.judge(name, T[None], w.T[[k]], length(y), f", target {k}")

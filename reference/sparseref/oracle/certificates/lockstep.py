@@ -43,6 +43,16 @@ def blocks(atoms: Atoms, Z: Matrix, T: int) -> Iterator[tuple[slice, Matrix, Mat
         yield rows, Z[rows] @ atoms.top.T, G
 
 
+def supports(x: Matrix, T: int) -> tuple[Labels, Labels]:
+    """The first T atoms of each code, padded with −1, and how many each has in all."""
+    sample, atom = np.nonzero(x)
+    count = np.bincount(sample, minlength=len(x))
+    slot = np.arange(len(sample)) - (np.cumsum(count) - count)[sample]
+    support = np.full((len(x), min(T, count.max())), -1)
+    support[sample[slot < T], slot[slot < T]] = atom[slot < T]
+    return support, count
+
+
 def follow(
     atoms: Atoms, H: Matrix, G: Matrix | None, T0: int, precision: Precision, support: Labels | None = None
 ) -> Paths:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparseref.arrays import Matrix, Vector
 from sparseref.oracle.certificates.greedy import Atoms, Node
-from sparseref.oracle.certificates.tolerance import SINGLE, lengths, nonzero
+from sparseref.oracle.certificates.tolerance import SINGLE, length, lengths, nonzero
 from sparseref.oracle.contract import Values, alpha_of
 
 ONE_BASED = "one-based labels (classes are 0..C-1, with C = max(atom_labels) + 1)"
@@ -103,7 +103,8 @@ def implied_penalty(inputs: Values, X: Matrix) -> Iterator[float]:
     D, classes = inputs["D"][:, support], atom_labels[support]
     penalised = (classes[:, None] == classes) & (classes != inputs["labels"][j])
     slopes = 2 * (D.T @ inputs["Z"][:, j] - D.T @ D * (1 + alpha_of(inputs) * penalised) @ X[support, j])
-    if len(support) and (lam := np.median(slopes * np.sign(X[support, j]))) > 0:
+    rounding = SINGLE.stop * length(inputs["Z"][:, j]) * lengths(D).max(initial=0)
+    if len(support) and (lam := np.median(slopes * np.sign(X[support, j]))) > rounding:
         yield float(lam)
 
 
@@ -115,7 +116,7 @@ def of_alpha(step: str, inputs: Values) -> Iterator[Misreading]:
                      {"alpha": alpha**2})
     yield Misreading("one square root too many on alpha", {"alpha": math.sqrt(alpha)})
     yield Misreading("alpha = 1, as an integer division of C by C - 1 gives", {"alpha": 1.0})
-    yield Misreading("alpha upside down: it is C / (C - 1)", {"alpha": 1 / alpha})
+    yield Misreading("alpha upside down: it is C / (C - 1)", {"alpha": 1 / (alpha or 1)})
     yield Misreading("no penalty on the wrong classes", {"alpha": 0.0})
 
 

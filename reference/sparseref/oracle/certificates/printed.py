@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import scipy.linalg
 
-from sparseref.arrays import Labels, Matrix
+from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.oracle.certificates import eigen
-from sparseref.oracle.certificates.greedy import Atoms
-from sparseref.oracle.certificates.lasso import Lasso
+from sparseref.oracle.certificates.greedy import dictionaries
+from sparseref.oracle.certificates.lasso import Lasso, cost_of
 from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, ILL_CONDITIONED, Precision, length, lengths, nonzero
-from sparseref.oracle.contract import Values, alpha_of
+from sparseref.oracle.contract import Values
 from sparseref.oracle.verdict import Condition
 
 ORTHONORMAL = "constraint A'A = I, Figure 1 as printed"
@@ -25,7 +25,7 @@ def orthonormality(A: Matrix, precision: Precision) -> Condition:
     condition = precision.condition(ORTHONORMAL, float(worst.max()), precision.noise(len(A)), precision.solved,
                                     f"column {worst.argmax()}")
     if condition.status == "right" and worst.max() * len(worst) > 2 * eigen.LOST:  # as a large tol= may allow
-        return replace(condition, doubt="A misses it by too much for its span to be judged")
+        return replace(condition, doubt=eigen.TOO_FAR)
     return condition
 
 
@@ -62,35 +62,33 @@ def printed_transform(inputs: Values, outputs: Values, precision: Precision) -> 
     rounding = precision.eps * (2 * GROWTH + math.sqrt(N)) + K.skew + inverted
     floor = max(precision.floor, DOUBLE.solved)
 
-    def optimality(A: Matrix) -> list[Condition]:
+    def misses(A: Matrix) -> tuple[Vector, Vector]:
         Q = eigen.orthonormal(A)
         RQ = problem.R(Q) / scale
-        residual = lengths(RQ - Q @ (Q.T @ RQ))
-        excess = scipy.linalg.eigvalsh(Q.T @ RQ) - optimum
+        return lengths(RQ - Q @ (Q.T @ RQ)), scipy.linalg.eigvalsh(Q.T @ RQ) - optimum
+
+    def optimality(residual: Vector, excess: Vector, cost: str = "") -> list[Condition]:
         return [
             precision.condition("residual: A spans eigenvectors of R1 - R2, Figure 1 as printed",
-                                float(residual.max()), rounding, floor, f"column {residual.argmax()}"),
+                                float(residual.max()), rounding, floor, f"column {residual.argmax()}", cost),
             precision.condition("objective: they are those of the d smallest eigenvalues",
-                                max(0.0, float(excess.max())), rounding, floor, f"eigenvalue {excess.argmax()}"),
+                                max(0.0, float(excess.max())), rounding, floor, f"eigenvalue {excess.argmax()}", cost),
         ]
 
-    yield from optimality(A)
+    new, old = misses(A), misses(problem.A)
+    yield from (found := optimality(*new, eigen.forgone(new[1].sum(), old[1].sum())))
     # A column of A may keep little of the data, so an atom is held to the size that it could have had.
     sizes = K.norm * lengths(problem.P @ problem.D)
     yield problem.dictionary(A, outputs["D"] / K.unit, inputs["X"], K.noise + GROWTH * inverted, sizes)
-    if all(condition.status != "wrong" for condition in optimality(problem.A)):
-        yield Condition("the A step", doubt=eigen.IDLE)
+    yield from eigen.idleness(found, optimality(*old))
 
 
 def l1_code(inputs: Values, outputs: Values, precision: Precision, samples: Labels) -> Iterator[Condition]:
-    labels, atom_labels = inputs["labels"][samples], inputs["atom_labels"]
-    alpha = alpha_of(inputs)
-    for c in np.unique(labels):
-        atoms = Atoms(inputs["D"], np.where(atom_labels == c, 0, math.sqrt(alpha)), atom_labels)
-        F = np.column_stack([atoms.column(k) for k in range(len(atom_labels))])  # (27), at unit lengths
+    for atoms, members in dictionaries(inputs, samples):
+        F = np.column_stack([atoms.column(k) for k in range(len(atoms.lengths))])  # (27), at unit lengths
         units = nonzero(atoms.lengths)
         steepness = eigen.norm(F * (units / units.max())) ** 2
-        for j in samples[labels == c]:
+        for j in members:
             scale = length(inputs["Z"][:, j]) or float(units.max())
             z, s = atoms.pad(inputs["Z"][:, j]) / scale, outputs["X"][:, j] * (units / scale)
             problem = Lasso(F, z, inputs["lam"] / scale / units)
@@ -98,7 +96,8 @@ def l1_code(inputs: Values, outputs: Values, precision: Precision, samples: Labe
             # Beck and Teboulle's bound, 2L |x*|^2 / (k + 1)^2, in these units.
             promised = 4 * steepness * np.sum((best * (units.max() / units)) ** 2) / (FISTA_STEPS + 1) ** 2
             rounding = precision.noise(len(z)) * (1 + np.abs(best).sum()) ** 2 + promised
-            condition = precision.condition(L1, gap, float(rounding), precision.floor, f"sample {j}")
+            condition = precision.condition(L1, gap, float(rounding), precision.floor, f"sample {j}",
+                                            cost_of(problem, s, best))
             if condition.status == "wrong" and problem.objective(s) - problem.objective(best) <= condition.tolerance:
                 condition = replace(condition, doubt="neither a better code nor a proof that there is none was found")
             yield replace(condition, sample=int(j))

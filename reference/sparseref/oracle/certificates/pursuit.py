@@ -1,6 +1,5 @@
 """Certificates for omp, mrc_code and mrc_residuals: some order of picks is greedy, and ends in the given result."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.oracle.certificates import lockstep
-from sparseref.oracle.certificates.greedy import Atoms, Node, Rule, Search, per_unit_length
+from sparseref.oracle.certificates.greedy import Atoms, Node, Rule, Search, dictionaries, per_unit_length
 from sparseref.oracle.certificates.tolerance import (
     DOUBLE,
     ILL_CONDITIONED,
@@ -18,9 +17,10 @@ from sparseref.oracle.certificates.tolerance import (
     length,
     lengths,
     nonzero,
+    percent,
     relative,
 )
-from sparseref.oracle.contract import Values, alpha_of
+from sparseref.oracle.contract import Values
 from sparseref.oracle.verdict import Condition, worst_sample
 
 SPARSE = "at most T0 atoms, equation {}"
@@ -37,18 +37,10 @@ SCREENED_PICKS = 256  # longer codes go to the search
 def omp(
     inputs: Values, outputs: Values, precision: Precision, samples: Labels, rule: Rule = per_unit_length,
 ) -> Iterator[Condition]:
-    yield from codes(Atoms(inputs["D"]), inputs, outputs["X"], precision, samples, rule, "(3)")
-
-
-def mrc_code(
-    inputs: Values, outputs: Values, precision: Precision, samples: Labels, rule: Rule = per_unit_length,
-) -> Iterator[Condition]:
-    labels, atom_labels = inputs["labels"][samples], inputs["atom_labels"]
-    alpha = alpha_of(inputs)
-    for c in np.unique(labels):
-        gamma = np.where(atom_labels == c, 0, math.sqrt(alpha))  # (28)
-        atoms = Atoms(inputs["D"], gamma, atom_labels)  # (27)
-        yield from codes(atoms, inputs, outputs["X"], precision, samples[labels == c], rule, "(25)")
+    """Also `mrc_code`, which is OMP on (26) and (27)."""
+    equation = "(25)" if "labels" in inputs else "(3)"
+    for atoms, members in dictionaries(inputs, samples):
+        yield from codes(atoms, inputs, outputs["X"], precision, members, rule, equation)
 
 
 def mrc_residuals(
@@ -105,12 +97,7 @@ def screen_codes(
     measured = {name: np.ones((2, len(samples))) for name in (ORTHOGONAL, STOPPED, GREEDY)}
     for rows, H, G in lockstep.blocks(atoms, Z, T):
         x = X[:, samples[rows]].T
-        sample, atom = np.nonzero(x)
-        count = np.bincount(sample, minlength=len(x))
-        slot = np.arange(len(sample)) - (np.cumsum(count) - count)[sample]
-        support = np.full((len(x), min(T, count.max())), -1)
-        support[sample[slot < T], slot[slot < T]] = atom[slot < T]
-
+        support, count = lockstep.supports(x, T)
         paths = lockstep.follow(atoms, H, G, inputs["T0"], precision, support)
         code = np.take_along_axis(x, paths.picks, axis=1) * atoms.lengths[paths.picks] / scale[rows, None] * paths.used
         gradient = np.abs(paths.products - (paths.gram @ code[:, :, None])[:, :, 0]).max(axis=1, initial=0)
@@ -145,7 +132,8 @@ def one_code(search: Search, x: Vector) -> list[Condition]:
     """Looks for a greedy path to x. It may pass through atoms that x lacks, since a pick's code can end at zero."""
     atoms = search.atoms
     support = set(np.flatnonzero(np.abs(x) > search.precision.noise(atoms.d)).tolist())
-    gradient = np.abs(atoms.correlate(search.z - sum(x[k] * atoms.column(int(k)) for k in np.flatnonzero(x))))
+    residual = search.z - sum(x[k] * atoms.column(int(k)) for k in np.flatnonzero(x))
+    gradient = np.abs(atoms.correlate(residual))
     gradient[np.isnan(gradient)] = np.inf
 
     def choose(node: Node, tied: list[int]) -> list[int]:
@@ -174,13 +162,14 @@ def one_code(search: Search, x: Vector) -> list[Condition]:
     if doubt or search.exhausted or deepest is None:
         return doubt or [Condition(GREEDY, doubt=EXHAUSTED)]
     unpicked = sorted(support.difference(deepest.picks))
+    cost = cost_of(search, float(residual @ residual))
     if not unpicked:
-        return ending(deepest)
+        return [replace(condition, cost=cost) for condition in ending(deepest)]
     scores = search.scores(deepest)
     best = max(unpicked, key=lambda k: scores[k])
     where = f", pick {len(deepest.picks) + 1} (atom {scores.argmax()} beats atom {best})"
-    greedy = Condition(GREEDY, float(scores.max() - scores[best]), search.margin(deepest), where)
-    return [greedy if greedy.status == "wrong" else Condition(INDEPENDENT, where=f", atom {best}")]
+    greedy = Condition(GREEDY, float(scores.max() - scores[best]), search.margin(deepest), where, cost=cost)
+    return [greedy if greedy.status == "wrong" else Condition(INDEPENDENT, where=f", atom {best}", cost=cost)]
 
 
 def one_residual(search: Search, R: float) -> Condition:
@@ -213,4 +202,10 @@ def one_residual(search: Search, R: float) -> Condition:
             doubt = ILL_CONDITIONED
     if doubt or search.exhausted or not nearest:
         return Condition(RESIDUAL, doubt=doubt or EXHAUSTED)
-    return min(nearest, key=lambda condition: condition.ratio)
+    return replace(min(nearest, key=lambda condition: condition.ratio), cost=cost_of(search, R))
+
+
+def cost_of(search: Search, R: float) -> str:
+    owed = search.greediest()
+    return (f"OMP leaves {percent(owed)} of this sample's energy unexplained, and this result "
+            f"{percent(abs(R - owed))} of it {'more' if R > owed else 'less'}")

@@ -1,14 +1,16 @@
 """Which samples `max_samples` takes: some at random, and those that look worst by cheap conditions on all of them."""
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from sparseref.arrays import Labels, Vector
-from sparseref.oracle.certificates import lasso
+from sparseref.oracle.certificates import lasso, lockstep
+from sparseref.oracle.certificates.greedy import dictionaries
+from sparseref.oracle.certificates.pursuit import SCREENED_PICKS
 from sparseref.oracle.certificates.tolerance import DOUBLE, lengths, nonzero
-from sparseref.oracle.contract import Values, alpha_of
+from sparseref.oracle.contract import Values
 
 SUSPECTS = 4  # for each cheap condition
+BLOCK = 64
 
 
 def chosen(step: str, inputs: Values, outputs: Values, N: int, most: int, seed: int) -> Labels:
@@ -24,26 +26,23 @@ def chosen(step: str, inputs: Values, outputs: Values, N: int, most: int, seed: 
 def misses(step: str, inputs: Values, outputs: Values) -> list[Vector]:
     """Each is large for a sample that is likely to be wrong. They only rank: the certificate decides."""
     if step in ("lcc_code", "lcc_supervised_code"):
-        return [lasso.lcc_moves(inputs, outputs)]
-    Z, D = inputs["Z"] / nonzero(lengths(inputs["Z"])), inputs["D"] / nonzero(lengths(inputs["D"]))
+        return [lasso.largest_moves(inputs, outputs["S"])]
+    scale = nonzero(lengths(inputs["Z"]))
+    Z = inputs["Z"] / scale
     if step == "mrc_residuals":
-        R = outputs["R"] / nonzero(lengths(inputs["Z"])) ** 2
+        D, R = inputs["D"] / nonzero(lengths(inputs["D"])), outputs["R"] / scale**2
         after_one = [1 - ((D[:, inputs["atom_labels"] == c].T @ Z) ** 2).max(axis=0, initial=0) for c in range(len(R))]
         return [(R - after_one).max(axis=0), -R.min(axis=0), 1 - R.max(axis=0), 1 - R.min(axis=0)]
 
-    X = csc_array(outputs["X"]).tocoo()
-    atom, sample = X.row, X.col
-    X.data *= lengths(inputs["D"])[atom] / nonzero(lengths(inputs["Z"]))[sample]
-    residual = Z.T - X.T @ D.T
-    gradient = np.einsum("id,id->i", D.T[atom], residual[sample])
-    if step != "omp":  # the lower blocks of (27)
-        alpha, classes = alpha_of(inputs), inputs["atom_labels"][atom]
-        for c in np.unique(classes):
-            wrong = (classes == c) & (inputs["labels"][sample] != c)
-            parts = csc_array((X.data[wrong], (sample[wrong], atom[wrong])), X.T.shape) @ D.T
-            gradient[wrong] -= alpha * np.einsum("id,id->i", D.T[atom[wrong]], parts[sample[wrong]])
-    if step == "l1_code":
-        gradient -= inputs["lam"] / 2 * np.sign(X.data) / (lengths(inputs["D"])[atom] * lengths(inputs["Z"])[sample])
-    not_orthogonal = np.bincount(sample, np.abs(gradient), Z.shape[1]).astype(float)
-    count, left = np.bincount(sample, minlength=Z.shape[1]), lengths(residual.T)
-    return [not_orthogonal, count - float(inputs["T0"]), np.where(count < inputs["T0"], left, 0)]
+    not_orthogonal, count, left = np.zeros((3, len(scale)))
+    for atoms, members in dictionaries(inputs, np.arange(len(scale))):
+        for block in np.split(members, range(BLOCK, len(members), BLOCK)):
+            x = outputs["X"][:, block].T
+            support, count[block] = lockstep.supports(x, SCREENED_PICKS)
+            code = np.take_along_axis(x, support, axis=1) * atoms.lengths[support] / scale[block, None] * (support >= 0)
+            products = np.einsum("ntd,dn->nt", atoms.top[support], Z[:, block])
+            slopes = products - (atoms.gram(support, support) @ code[:, :, None])[:, :, 0]
+            left[block] = 1 - np.sum(code * (products + slopes), axis=1)
+            slopes -= inputs.get("lam", 0) / 2 * np.sign(code) / nonzero(atoms.lengths[support]) / scale[block, None]
+            not_orthogonal[block] = np.sum(np.abs(slopes) * (support >= 0), axis=1)
+    return [not_orthogonal, count - inputs["T0"], np.where(count < inputs["T0"], left, 0)]

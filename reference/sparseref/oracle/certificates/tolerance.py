@@ -34,11 +34,13 @@ class Precision:
     def allow(self, tolerance: float) -> float:
         return max(tolerance, self.tol or 0.0)
 
-    def condition(self, name: str, miss: float, rounding: float, floor: float, where: str = "") -> Condition:
+    def condition(
+        self, name: str, miss: float, rounding: float, floor: float, where: str = "", cost: str = ""
+    ) -> Condition:
         """Holds `miss` against what rounding and thresholds explain. For a miss that bounds the error of the answer."""
         tolerance = self.allow(rounding + floor)
         if rounding <= LIMIT or miss > tolerance:
-            return Condition(name, miss, tolerance, where)
+            return Condition(name, miss, tolerance, where, cost=cost)
         # Rounding could hide a mistake here. Only an answer that is accurate all the same can pass.
         accurate = self.allow(math.sqrt(self.eps))
         if miss <= accurate:
@@ -72,6 +74,10 @@ def length(M: Matrix) -> float:
 def nonzero(scale: Vector) -> Vector:
     """A divisor that leaves a zero column zero."""
     return np.where(scale > 0, scale, 1.0)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if share < 0.995 else f"{100 * share:,.0f}%"
 
 
 def relative(size: float, scale: float) -> float:

@@ -17,6 +17,7 @@ from sparseref.oracle.suite import structures as s
 
 TRIES = {
     "coherent": "atoms in tight bundles",
+    "one_bundle": "atoms and samples within two degrees of each other",
     "nearly_dependent": "nearly dependent atoms or codes",
     "slow_decay": "a spectrum that decays slowly",
     "fast_decay": "a spectrum that decays fast",
@@ -72,6 +73,7 @@ PURSUITS = [
     row("fast_decay", s.pursuit, False, data=partial(s.decaying, ratio=1e4), d=20, K=120, T0=18),
     row("non_negative", s.pursuit, data=s.non_negative, d=48, K=200, T0=10),
     row("far", s.pursuit, data=s.far, d=32, K=120, T0=6),
+    row("one_bundle", s.pursuit, data=partial(s.far, distance=50), d=8, K=40, T0=2),
     row("very_far", s.pursuit, False, data=partial(s.far, distance=1000), d=16, K=60, T0=5),
     row("scales", s.pursuit, data=partial(s.scaled, columns=1e8), d=32, K=120, T0=6),
     row("repeats", s.pursuit, data=s.repeating, d=24, K=72, T0=5),
