@@ -33,7 +33,7 @@ def gaussian(sharpness: float, X: Matrix, train: Matrix) -> Matrix:
 RBF: dict[str, Kernel] = {f"RBF {sharpness}": partial(gaussian, sharpness) for sharpness in (0.5, 1, 2, 4, 8)}
 GRIDS: Grids = {
     "SVM": (svm, crossed(kernel=list(RBF), C=[10])),
-    "SRC": (src_l1, [{**PIXELS, "l1": l1} for l1 in (0.001, 0.01, 0.1, 1)]),
+    "SRC": (src_l1, [{**PIXELS, "l1": l1} for l1 in (0.01, 0.1, 1)]),
     "K-SVD": (ksvd, [{**PIXELS, **sizes, "iterations": 5} for sizes in DICTIONARIES]),
     "FDDL": (fddl, [{**PIXELS, **sizes, "codes": "separate", "iterations": 5} for sizes in FDDL_DICTIONARIES]),
 }
