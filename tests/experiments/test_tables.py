@@ -21,7 +21,7 @@ from sparseref.experiments import (
 )
 from sparseref.experiments.comparison import DEGREE_4, Split, compare, grid, unit
 from sparseref.experiments.record import Recorder, find, read_record
-from sparseref.experiments.variations import load_variation
+from sparseref.experiments.variations import OFFICIAL, load_variation
 from sparseref.mrc import variants
 from tolerances import AGREEMENT, assert_close
 
@@ -167,9 +167,11 @@ def test_without_its_data_an_experiment_says_where_to_get_it(name, tmp_path):
 
 
 @pytest.fixture
-def quick(tmp_path, monkeypatch):
+def quick(rot, tmp_path, monkeypatch):
     """Runs an experiment on the rotated digits alone. Gives its cells, each by the name that is not "rot"."""
-    monkeypatch.setattr(table1_protocol, "OFFICIAL", ["rot"])
+    monkeypatch.setattr(table1_protocol, "load_variation", lambda name, *sizes: rot)
+    for name in ("rot-back-image", "back-rand"):
+        monkeypatch.delitem(OFFICIAL, name)
 
     def run(name):
         record = reproduce.run(name, quick=True, out=tmp_path)
@@ -213,7 +215,6 @@ def test_each_departure_is_the_literal_one(quick, rot):
         "Figure 1, constrained A": {"steps": {"mrc_atoms": variants.random_atoms, "mrc_unused": variants.keep_unused}},
         "Figure 1, redrawing": {"steps": {name: step for name, step in PRINTED.items() if name != "mrc_unused"}},
         "Figure 1, linear kernel": {"steps": PRINTED, "degree": 1},
-        "corrected, α = 0": {"alpha": 0},
     }
     for name, change in changes.items():
         assert_close(cells[name]["mean"]["accuracy"], literal(rot, **cells[name]["settings"], **change)[0])

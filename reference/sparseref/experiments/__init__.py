@@ -8,7 +8,7 @@
     table1_printed.py    Table 1's MRC as the paper ran it        table1_pixels.py   its baselines, likewise
     table1.py            Table 1 on equal terms, and Figure 3     table1_protocol.py what these three share
     caltech.py           Tables 2 and 3                           table4.py          Table 4
-    ablations.py         one change to MRC at a time, α too       departures.py      likewise, at the paper's size
+    ablations.py         one change to MRC at a time, α too       departures.py      ours from Figure 1, at full size
     lcc.py               supervised LCC beside its baselines      lcc_bounds.py      its certificates and losses
     speed.py             the benchmark                            demo.py            `sparseref demo`
     comparison.py        the methods of Tables 1 to 4, and how their settings are chosen

@@ -1,4 +1,4 @@
-"""The ablations at the paper's size: Figure 1 with one of our departures at a time, and our loop with another α.
+"""The ablations at the paper's size: Figure 1 with one of our departures at a time.
 
 Figure 1, its start from samples and our loop are in table1_printed.py's record, on the same digits at each iteration.
 """
@@ -15,7 +15,6 @@ from sparseref.experiments.record import Recorder
 from sparseref.experiments.table1 import linear_mrc
 from sparseref.experiments.table1_printed import N_FOLLOWED, followed
 from sparseref.experiments.table1_protocol import PAPERS_SIZES, each_variation, final_split, scaled
-from sparseref.mrc.backend import with_alpha
 from sparseref.mrc.blocks import classes
 
 ITERATIONS = 5
@@ -39,13 +38,9 @@ def variants(T0: int) -> dict[str, mrc.Steps]:
 
 
 def run(recorder: Recorder, data: Path | None) -> None:
-    for name, digits in each_variation(recorder, data, N_FOLLOWED):
+    for name, digits in each_variation(recorder, data, N_FOLLOWED, ["rot", "back-rand"]):
         sizes = scaled({**PAPERS_SIZES, "iterations": ITERATIONS}, len(digits.train))
         split = final_split(DEGREE_4, digits, sizes["d"])
-        rows = {f"corrected, α = {alpha}": with_alpha(OURS, alpha) for alpha in (0, 10)}
-        if name != "rot-back-image":  # to save time
-            rows |= variants(sizes["T0"])
-            linear = partial(linear_mrc, digits, PRINTED, **sizes)
-            recorder.cell("Figure 1, linear kernel", name, linear, settings=sizes)
-        for row, steps in rows.items():
+        for row, steps in variants(sizes["T0"]).items():
             recorder.cell(row, name, partial(followed, split, digits, steps, **sizes), settings=sizes)
+        recorder.cell("Figure 1, linear kernel", name, partial(linear_mrc, digits, PRINTED, **sizes), settings=sizes)

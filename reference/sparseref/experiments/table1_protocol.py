@@ -1,6 +1,6 @@
 """What the runs of Table 1 share: the paper's figures and sizes, the digits, their splits, and the score."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from sparseref.arrays import Labels
 from sparseref.experiments.comparison import Kernel, Split, crossed, folds
-from sparseref.experiments.record import Json, Recorder, digest
+from sparseref.experiments.record import Json, Recorder
 from sparseref.experiments.variations import OFFICIAL, WHERE, Digits, load_variation
 
 PAPER = {  # Table 1
@@ -28,14 +28,16 @@ DICTIONARIES = [{"atoms": atoms, "T0": min(15, atoms // 2)} for atoms in (20, 10
 FDDL_DICTIONARIES = [*crossed(atoms=[20, 100], l1=[0.01, 0.1]), {"atoms": 500, "l1": 0.1}]
 
 
-def each_variation(recorder: Recorder, data: Path | None, n_test: int = N_TEST) -> Iterator[tuple[str, Digits]]:
+def each_variation(
+    recorder: Recorder, data: Path | None, n_test: int = N_TEST, names: Iterable[str] = OFFICIAL
+) -> Iterator[tuple[str, Digits]]:
     """Begin the record, and give each set of digits."""
     if data is None and not recorder.quick:
         raise FileNotFoundError(f"This experiment needs data. {WHERE}")
     recorder.say("Reading the digits ...")
     sizes = QUICK if recorder.quick else (N_TRAIN, n_test)
-    variations = {name: load_variation(name, data, *sizes) for name in OFFICIAL}
-    recorder.begin(data=digest(*variations.values()), **{
+    variations = {name: load_variation(name, data, *sizes) for name in names}
+    recorder.begin(**{
         name: {"source": digits.source, "train": len(digits.train), "test": len(digits.test)}
         for name, digits in variations.items()
     })
