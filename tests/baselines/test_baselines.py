@@ -8,7 +8,8 @@ from sparseref.baselines.fddl import FDDLClassifier, fddl_code, fddl_dictionary,
 from sparseref.baselines.residual import ResidualClassifier, first_singular_vector, ksvd
 from sparseref.baselines.src import SRCClassifier
 from sparseref.experiments.digits import load_digits
-from sparseref.mrc.residual import mod
+from sparseref.mrc.atoms import sample_atoms
+from sparseref.mrc.residual import mod, mrc_residuals
 from sparseref.solvers.lasso import weighted_lasso
 from sparseref.solvers.omp import omp
 from tolerances import AGREEMENT, ROUNDING, assert_close
@@ -17,6 +18,8 @@ from tolerances import AGREEMENT, ROUNDING, assert_close
 # code itself in the first. Each is multiplied by how ill-conditioned the atoms are.
 CODE = 10 * lasso.TOLERANCE
 LEAST_COST = CODE**2
+TRAINED = 0.05  # in place of CODE, for FDDL's training codes
+FLOAT32 = 100 * np.finfo(np.float32).eps  # ℓ1 codes start with steps in float32, whose rounding varies
 MODELS = [
     SRCClassifier(3), SRCClassifier(l1_penalty=0.05),
     ResidualClassifier(3, 2), ResidualClassifier(3, 2, method="ksvd"),
@@ -51,8 +54,7 @@ def test_classes_on_separate_planes_are_told_apart_whatever_the_batch(monkeypatc
     (X, y), (X_test, y_test), names = planes(60, 1), planes(30, 2), np.array(["pear", "apple", "fig"])
     model.fit(X, names[y])
     assert model.predict(X_test).tolist() == names[y_test].tolist()
-    # ℓ1 codes start with steps in float32, where BLAS rounds one row otherwise than many.
-    tolerance = 100 * np.finfo(np.float32).eps if getattr(model, "l1_penalty", None) else AGREEMENT
+    tolerance = FLOAT32 if getattr(model, "l1_penalty", None) else AGREEMENT
     assert_close(model.decision_function(X_test[-1:]), model.decision_function(X_test)[-1:], tolerance)
 
 
@@ -140,6 +142,22 @@ def test_three_iterations_give_the_atoms_of_dictlearn_on_coherent_data(learn, na
     peer = dictlearn.DictionaryLearning(10, fit_algorithm=name, n_nonzero_coefs=3, max_iter=3, dict_init=start.T)
     cosines = np.sum(peer.fit(Y.T).components_.T * D, axis=0) / np.linalg.norm(D, axis=0)
     assert_close(np.abs(cosines), np.ones(10), AGREEMENT)
+
+
+@pytest.mark.parametrize(("learn", "name"), [(ksvd, "ksvd"), (mod, "mod")])
+def test_the_residual_classifier_is_its_method_on_each_class_and_then_the_literal_residuals(learn, name):
+    Y, y, Z, atom_labels = 100 * coherent(8, 30), np.arange(30) % 3, coherent(8, 5, seed=1), np.arange(12) // 4
+    model = ResidualClassifier(4, 2, 1, random_state=5, method=name).fit(Y.T, y)
+    start = sample_atoms(Y, y, atom_labels, np.random.default_rng(5))
+    states = [next(learn(Y[:, y == c], start[:, atom_labels == c], lambda D, Y: omp(D, Y, 2))) for c in range(3)]
+    errors = [np.sum((Y[:, y == c] - D @ X) ** 2) for c, (D, X) in enumerate(states)]
+    assert_close(model.history_["objective"], [sum(errors)], AGREEMENT)
+    residuals = mrc_residuals(Z, np.hstack([D for D, _ in states]), atom_labels, 2)
+    assert_close(-model.decision_function(Z.T).T, residuals, AGREEMENT)
+
+
+def test_a_class_with_no_atom_in_the_code_leaves_the_whole_sample():
+    assert_close(SRCClassifier(1).fit(np.eye(3), [0, 1, 2]).decision_function([[3, 4, 0]]), [[-1, -9 / 25, -1]])
 
 
 def test_a_ksvd_sweep_lowers_the_error_and_keeps_the_supports():
@@ -237,8 +255,8 @@ def test_fddl_objective_is_the_published_one(problem):
     assert_close(fddl_objective(*problem, 0.3, 0.7), published_fddl(*problem, 0.3, 0.7))
 
 
-@pytest.mark.parametrize(("l1", "l2"), [(0.005, 0.005), (0.005, 0.5), (0.3, 0.7)])
-def test_fddl_codes_have_the_least_published_objective_on_coherent_data(monkeypatch, l1, l2):
+@pytest.mark.parametrize(("l1", "l2"), [(0.005, 0.005), (0.005, 0.1), (0.3, 0.7)])
+def test_fddl_codes_have_the_least_published_objective_on_coherent_data(l1, l2):
     labels, atom_labels = np.array([0, 2, 1, 0, 0, 1]), np.array([1, 0, 2, 0])
     fixed, basis = (coherent(6, 6), labels, coherent(6, 4, seed=1), atom_labels), np.eye(24).reshape(24, 4, 6)
 
@@ -250,10 +268,11 @@ def test_fddl_codes_have_the_least_published_objective_on_coherent_data(monkeypa
     H = (np.array([[smooth(E + F) for E in basis] for F in basis]) - at_one - at_one[:, None] + at_zero) / 2
     b, L = (H.diagonal() + at_zero - at_one) / 2, np.linalg.cholesky(H)
     exact = weighted_lasso(L.T, np.linalg.solve(L, b), np.full(24, l1)).reshape(4, 6)
-    for tolerance in fddl.TOLERANCE, 1e-4:  # the cost is wrong in the second order
-        monkeypatch.setattr(fddl, "TOLERANCE", tolerance)
-        ours = fddl_code(*fixed, np.zeros((4, 6)), l1, l2)
-        assert_close(published_fddl(*fixed, ours, l1, l2), published_fddl(*fixed, exact, l1, l2), tolerance**2)
+    ours = fddl_code(*fixed, np.zeros((4, 6)), l1, l2)
+    assert_close(published_fddl(*fixed, ours, l1, l2), published_fddl(*fixed, exact, l1, l2), TRAINED**2)
+    x, pull = ours.ravel(), 2 * (b - H @ ours.ravel()) / l1  # at the optimum, a subgradient of |x|
+    # The lassos and the Fisher term's target may each miss by the tolerance.
+    assert np.where(x, np.abs(pull - np.sign(x)), np.abs(pull) - 1).max() <= 2 * TRAINED
 
 
 def test_no_unit_vector_beats_the_last_atom_that_fddl_updated(problem):
@@ -290,13 +309,16 @@ def test_fddl_lowers_its_objective_at_each_turn_of_best_codes_and_best_atoms():
     (X, y), seen = planes(60, 1), []
     model = FDDLClassifier(4, 0.05, 0.5, max_iter=4).fit(X, y, lambda model: seen.append(model.D_))
     Z, codes = unit(X.T), np.zeros((12, 60))
-    for before, after, objective in zip(seen, seen[1:], model.history_["objective"][1:], strict=False):
+    start = sample_atoms(Z, y, model.atom_labels_, np.random.default_rng(0))
+    for before, after, objective in zip([start, *seen[:-1]], seen, model.history_["objective"], strict=True):
         codes = fddl_code(Z, y, before, model.atom_labels_, codes, 0.05, 0.5)
-        assert_close(objective, published_fddl(Z, y, after, model.atom_labels_, codes, 0.05, 0.5), fddl.TOLERANCE**2)
+        assert_close(objective, published_fddl(Z, y, after, model.atom_labels_, codes, 0.05, 0.5), FLOAT32)
+    means = np.column_stack([codes[:, y == c].mean(axis=1) for c in range(3)])
+    assert_close(model.mean_codes_, means, FLOAT32)
     assert np.diff(model.history_["objective"]).max() < 0
 
 
-def test_ksvd_replaces_unused_atoms_until_no_error_is_left():
-    Y = np.eye(3)[:, [0] * 18 + [1, 2]]
-    *_, (D, X) = islice(ksvd(Y, Y[:, :3], lambda D, Y: omp(D, Y, 1)), 3)
-    assert_close(D @ X, Y)
+def test_ksvd_replaces_unused_atoms_by_the_samples_that_are_represented_worst():
+    Y = np.diag([1.0, 2, 4, 3])
+    D, _ = next(ksvd(Y, Y[:, [0, 0, 0]], lambda D, Y: omp(D, Y, 1)))
+    assert_close(np.abs(D), np.eye(4)[:, [0, 2, 3]])

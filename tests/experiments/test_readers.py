@@ -17,6 +17,7 @@ OBJ = "v 0 0 0\nv 1 0 0\nv 1 1.5 0\nv 0 1 -2\nf 1 2 3\nf 1 3 4\n"
 OFF = "OFF\n4 2 0\n0 0 0\n1 0 0\n1 1.5 0\n0 1 -2\n3 0 1 2\n3 0 2 3\n"
 AMAT = " ".join(["0.25"] * 784) + " 7.0e+00\n" + " ".join(["1"] * 784) + " 0\n"
 SPREADSHEET_ERRORS = ["#DIV/0!", "#N/A", "#NV", "#ЗНАЧ!", "#####"]
+SQUARE = [(0, 0), (2, 1), (1, 3), (-1, 2)]
 HABITS = {
     "clean": lambda text: text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
@@ -90,9 +91,9 @@ def polygon(corners):
 
 
 @pytest.mark.parametrize(("corners", "area"), [
-    ([(0, 0), (2, 1), (4, 0), (2, 4)], 6),                                       # a dart
-    ([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)], 3),                       # an L
-    ([(0, 0), (1 / 3, 1 / 7), (2 / 3, 2 / 7), (7 / 3, 1), (0, 1)], 7 / 6),       # corners on a straight edge
+    ([(0, 0), (2, 1), (4, 0), (2, 4)], 6),  # a dart
+    ([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)], 3),  # an L
+    (np.linspace(SQUARE, SQUARE[1:] + SQUARE[:1], 7, endpoint=False, axis=1).reshape(-1, 2), 5),  # corners on its edges
     ([(0, 0), (1 / 3, 1 / 7), (2 / 3, 2 / 7), (7 / 3, 1)], 0),
 ])
 def test_a_face_keeps_its_area_from_whichever_corner_it_is_listed(corners, area):
@@ -213,6 +214,11 @@ def test_every_layout_gives_the_same_classes_and_nothing_is_unpacked(tmp_path, f
     assert shapes_in(tmp_path) == ([b"a1", b"a2", b"b1"], [0, 0, 1], ["ant", "bee"])
     assert sum(path.is_file() for path in tmp_path.rglob("*")) == len(files)
     assert list(read_files(tmp_path, IMAGE_FILE, "shrec")) == []
+
+
+def test_two_files_of_one_name_are_two_samples_if_they_differ(tmp_path):
+    write(tmp_path, {"shrec/ant/train/1.obj": b"a", "shrec/ant/test/1.obj": b"b"})
+    assert sorted(shapes_in(tmp_path)[0]) == [b"a", b"b"]
 
 
 def test_links_are_followed_unless_they_lead_back_up(tmp_path):

@@ -159,10 +159,10 @@ def test_a_run_resumes_on_its_own_data_but_not_on_other_data_of_the_same_size(tm
     def interrupted(recorder, **settings):
         begin(recorder, **settings)
         recorder.save()
-        raise KeyboardInterrupt
+        raise InterruptedError
 
     monkeypatch.setattr(Recorder, "begin", interrupted)
-    for value, error, message in [(0, KeyboardInterrupt, None)] * 2 + [(1, ValueError, r"other data.*\(data was")]:
+    for value, error, message in [(0, InterruptedError, None)] * 2 + [(1, ValueError, r"other data.*\(data was")]:
         monkeypatch.setattr(f"sparseref.experiments.{reader}", lambda *_, value=value: read(value))
         with pytest.raises(error, match=message):
             reproduce.run(name, quick=True, out=tmp_path)
