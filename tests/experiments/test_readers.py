@@ -198,8 +198,8 @@ LAYOUTS = {
 
 
 def shapes_in(root):
-    contents, labels, classes = read_classes(read_files(root, f"shrec.*{MESH_FILE}", "shrec"), lambda _, data: data)
-    return contents, labels.tolist(), classes
+    files, labels, classes = read_classes(read_files(root, f"shrec.*{MESH_FILE}", "shrec"))
+    return [content for _, content in files], labels.tolist(), classes
 
 
 def write(folder, files):

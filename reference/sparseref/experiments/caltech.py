@@ -67,7 +67,7 @@ def run(recorder: Recorder, data: Path | None, benchmark: int, sizes: list[int])
 def read_images(data: Path | None, benchmark: int) -> tuple[list[tuple[str, bytes]], Labels, list[str]]:
     """The name and content of each image file, its label, and the names of the classes."""
     found = read_files(data, f"{benchmark}_objectcategories.*{IMAGE_FILE}", f"{benchmark}|caltech")
-    files, labels, classes = read_classes(found, lambda name, content: (name, content))
+    files, labels, classes = read_classes(found)
     if len(classes) < 2:
         raise FileNotFoundError(
             f"Pass --data a folder that holds {benchmark}_ObjectCategories, with a folder for each class, packed or "

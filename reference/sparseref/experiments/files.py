@@ -8,16 +8,16 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from sparseref.arrays import Labels
 
-T = TypeVar("T")
+File: TypeAlias = tuple[str, bytes]    # its path and its content
 Opener: TypeAlias = Callable[[], Any]  # returns an open binary stream
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
@@ -26,7 +26,7 @@ DOWNLOAD_MARKS = r"(\?|%3f|@)[^/]*=[^/]*$| ?\(\d+\)|\.\d$"  # what browsers and 
 EXPANSION, SMALL = 100, 2**26  # unpacked, a file may be so many times the size of its archive, or have so many bytes
 
 
-def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[tuple[str, bytes]]:
+def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[File]:
     """The path and the content of each file at or under `root` whose path, in lower case, matches `pattern`.
 
     An archive counts as a folder if it is the root or its name matches `archives`; a .gz file counts as its content.
@@ -34,7 +34,7 @@ def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[tuple
     Paths start at the root's own name. What cannot be opened is an error if its path matches `archives`.
     """
 
-    def visit(name: str, open_file: Opener, limit: int, is_root: bool) -> Iterator[tuple[str, bytes]]:
+    def visit(name: str, open_file: Opener, limit: int, is_root: bool) -> Iterator[File]:
         path = PurePosixPath(re.sub(DOWNLOAD_MARKS, "", name.lower()))
         if any(part.startswith(".") or part == "__macosx" for part in path.parts[1:]):
             return
@@ -56,7 +56,7 @@ def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[tuple
         except RuntimeError as error:  # a password, or the Deflate64 that Windows uses for large files
             raise ValueError(f"{name} cannot be read in its archive ({error}). Unpack it first.") from None
 
-    def walk(file: Path, name: str, above: list[Path]) -> Iterator[tuple[str, bytes]]:
+    def walk(file: Path, name: str, above: list[Path]) -> Iterator[File]:
         try:
             limit = max(SMALL, EXPANSION * file.stat().st_size)
             inside = sorted(file.iterdir()) if file.is_dir() else None
@@ -104,20 +104,16 @@ def members(open_archive: Opener, suffix: str) -> Iterator[tuple[str, Opener]]:
                     raise EOFError("its last files are missing")
 
 
-def read_classes(
-    files: Iterator[tuple[str, bytes]], read: Callable[[str, bytes], T]
-) -> tuple[list[T], Labels, list[str]]:
-    """What `read` makes of each file, its label, and the names of the classes. A file's folder is its class.
+def read_classes(files: Iterable[File]) -> tuple[list[File], Labels, list[str]]:
+    """The files, their labels, and the names of the classes. A file's folder is its class.
 
     Folders called train and test are looked through. The order does not depend on how the files were packed, and a
     file met twice, in an archive and unpacked beside it, counts once: a twin would leak into the test set.
     """
-    found: dict[tuple[str, str, int], T] = {}
+    found: dict[tuple[str, str, int], File] = {}
     for name, content in files:
         *folders, file = [part for part in name.split("/") if part.lower() not in ("train", "test")]
-        key = (folders[-1] if folders else "", file.lower(), zlib.crc32(content))
-        if key not in found:
-            found[key] = read(name, content)
+        found.setdefault((folders[-1] if folders else "", file.lower(), zlib.crc32(content)), (name, content))
     keys = sorted(found)
     classes, labels = np.unique([key[0] for key in keys], return_inverse=True)
     return [found[key] for key in keys], labels, classes.tolist()

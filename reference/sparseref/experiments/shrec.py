@@ -4,10 +4,8 @@ import re
 from pathlib import Path, PurePosixPath
 
 from sparseref.arrays import Labels
-from sparseref.experiments.files import read_classes, read_files
+from sparseref.experiments.files import File, read_classes, read_files
 from sparseref.experiments.readers import MESH_FILE, integers, lines
-
-File = tuple[str, bytes]
 
 WHERE = "https://www.dropbox.com/s/w16st84r6wc57u7/shrec_16.tar.gz"
 
@@ -21,7 +19,7 @@ def read_shapes(data: Path | None) -> tuple[list[File], Labels, list[str]]:
         raise ValueError(f"{' and '.join(lists.values())} list different classes. Keep one of them.")
     for content, name in lists.items():
         meshes = into_folders(meshes, name, read_cla(name, content))
-    shapes, labels, classes = read_classes(iter(meshes), lambda name, content: (name, content))
+    shapes, labels, classes = read_classes(meshes)
     if len(classes) < 2:
         raise FileNotFoundError(
             "Pass --data a folder that holds SHREC'11, packed or unpacked: T0.off, T1.off, ... beside test.cla, or OBJ "
