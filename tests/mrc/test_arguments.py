@@ -21,7 +21,7 @@ def test_the_warning_counts_the_samples_whose_latent_vector_is_zero():
 @pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
 def test_negative_eigenvalues_pass_as_rounding_up_to_a_tenth_of_the_positive_ones(unit):
     as_kernel("K", unit * np.diag([0.5, 0.5, -0.04, -0.05]))
-    with pytest.raises(ValueError, match="not positive semidefinite: it has an eigenvalue of -(6e|0.06)"):
+    with pytest.raises(ValueError, match=r"not positive semidefinite: it has an eigenvalue of -(6e|0.06)"):
         as_kernel("K", unit * np.diag([0.5, 0.5, -0.05, -0.06]))
 
 
