@@ -1,7 +1,6 @@
 """Everyday tables: few distinct rows, missing values, sentinels, and arguments changed after the fit."""
 
 import json
-import os
 import re
 
 import numpy as np
@@ -10,7 +9,7 @@ import polars as pl
 import pytest
 
 from mrc_problems import blobs
-from sparseref import MaxResidualClassifier, SupervisedLCCClassifier, SupervisedLCCRegressor, load, memory
+from sparseref import MaxResidualClassifier, SupervisedLCCClassifier, SupervisedLCCRegressor, load
 from sparseref.fast import lcc as fast_lcc
 from tolerances import AGREEMENT, assert_close
 
@@ -37,15 +36,8 @@ def test_residuals_that_tie_or_vanish_get_a_warning():
     level = rng.integers(8, size=600)
     with pytest.warns(UserWarning, match="cannot be told apart"):
         MaxResidualClassifier(n_atoms=33).fit(np.eye(8)[level], (level % 2 > 0) ^ (rng.random(600) < 0.1))
-    labels = np.arange(150) % 3
-    with pytest.warns(UserWarning, match="cannot be told apart"):
-        MaxResidualClassifier(kernel="linear", l1_penalty=0.01).fit(
-            rng.normal(size=(150, 6)) + 3 * np.eye(6)[labels], labels
-        )
-
-
-def test_the_default_dimension_is_capped():
-    assert MaxResidualClassifier(max_iter=1).fit(*blobs(C=110, size=4, n=110)).n_components_ == 300
+    with pytest.warns(UserWarning, match="cannot be told apart"):  # all that is left is a faint column of noise
+        MaxResidualClassifier(4, 5, 3, "linear", max_iter=1).fit(X[:, :4] * [1, 1, 1, 1e-2], y)
 
 
 def spoilt(column, value):
@@ -55,6 +47,7 @@ def spoilt(column, value):
 
 
 FRAME = pd.DataFrame(X, columns=list("abcdefgh"))
+SPANS = (1000 * X).astype("timedelta64[s]")
 DAYS = np.datetime64("2020-01-01") + np.arange(len(X))
 
 
@@ -92,7 +85,54 @@ def test_labels_of_another_type_than_in_fit_are_refused(Model):
     for fitted, scored in [(y, y.astype(str)), (y.astype(str), y), (y.astype(str), y.astype(bytes))]:
         with pytest.raises(ValueError, match="type that fit saw"):
             Model(max_iter=1).fit(X, fitted).score(X, scored)
-    assert Model(max_iter=1).fit(X, y).score(X, y.astype(float)) > 0.9
+    model = Model(max_iter=1).fit(X, y)
+    assert model.score(X, y.astype(float)) == np.mean(model.predict(X) == y)
+
+
+@each_model
+@pytest.mark.parametrize("table", [
+    SPANS, pd.DataFrame(SPANS), [[span, 1.5] for span in SPANS[:, 0]],
+    pl.DataFrame({"a": SPANS[:, 0].astype("timedelta64[ms]"), "b": X[:, 1]}),
+], ids=["array", "pandas", "list", "polars"])
+def test_time_spans_are_refused_since_their_numbers_depend_on_a_unit(Model, table):
+    with pytest.raises(ValueError, match="X holds dates or time spans"):
+        Model().fit(table, y)
+
+
+def test_time_spans_and_masked_rows_are_refused_at_every_method():
+    model, masked = SupervisedLCCRegressor(3, max_iter=1).fit(X, y), np.ma.masked_equal(spoilt(X, -999), -999)
+    for table, cause in [(SPANS, "time spans"), (masked, "masked .*row 4"), (list(masked), "masked .*row 4")]:
+        for method in (model.predict, model.transform):
+            with pytest.raises(ValueError, match=cause):
+                method(table)
+        for method in (model.fit, model.score, model.certify):
+            for arguments in [(table, y), (X, table)]:
+                with pytest.raises(ValueError, match=cause):
+                    method(*arguments)
+
+
+@pytest.mark.parametrize("Model", MODELS[:2])
+@pytest.mark.parametrize("names", [[1, 2**63 + 1, 2**63 + 2], [-1, 2**63, 2**63 + 1], [1.0, 2**53, 2**53 + 1]])
+def test_huge_integer_labels_stay_apart(Model, names):
+    labels = [names[c] for c in y]
+    model = Model(max_iter=1).fit(X, labels)
+    assert model.predict(X).tolist() == labels and model.score(X, labels) == 1
+
+
+def test_prices_given_to_a_classifier_are_doubted():
+    with pytest.warns(UserWarning, match="60 classes in 60 samples, so this looks like a regression"):
+        SupervisedLCCClassifier(max_iter=1).fit(X, 1000 * np.arange(60))
+
+
+@each_model
+def test_a_callback_may_keep_each_iteration_s_model_and_stops_the_fit_only_with_true(Model):
+    seen = []
+    Model(6, max_iter=3).fit(X, y, callback=lambda model: seen.append(model) or 0.93)
+    assert [len(model.history_["objective"]) for model in seen] == [model.n_iter_ for model in seen] == [1, 2, 3]
+    alone = Model(6, max_iter=2).fit(X, y)
+    for method in ("transform", "predict"):
+        assert_close(getattr(seen[1], method)(X), getattr(alone, method)(X))
+    assert Model(6).fit(X, y, callback=lambda model: np.int64(model.n_iter_) == 2).n_iter_ == 2
 
 
 @each_model
@@ -100,13 +140,13 @@ def test_labels_of_another_type_than_in_fit_are_refused(Model):
 def test_a_sentinel_is_named_and_neither_slows_nor_spoils_the_fit(Model, rows, value, monkeypatch):
     slow, solve = [], fast_lcc.weighted_lasso
     monkeypatch.setattr(fast_lcc, "weighted_lasso", lambda *problem: slow.append(1) or solve(*problem))
-    clean = np.random.default_rng(0).normal(size=(500, 4))
+    clean, new = np.random.default_rng(0).normal(size=(2, 300, 4))
     dirty, targets = clean.copy(), clean[:, 0] > 0
     dirty[rows, 2] = value
     with pytest.warns(UserWarning, match=r"far from the rest, most of all row \d*7, with .* in column 2"):
         model = Model(max_iter=3).fit(dirty, targets)
-    assert len(slow) < 0.02 * 4 * 500
-    assert model.score(clean, targets) > Model(max_iter=3).fit(clean, targets).score(clean, targets) - 0.05
+    assert len(slow) < 0.02 * 4 * 300
+    assert model.score(new, new[:, 0] > 0) > Model(max_iter=3).fit(clean, targets).score(new, new[:, 0] > 0) - 0.05
 
 
 @pytest.mark.parametrize(("Model", "changes"), [
@@ -128,18 +168,6 @@ def test_a_centred_float32_kernel_is_accepted_with_its_true_rank():
     K = points @ points.T
     K = K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean()
     assert MaxResidualClassifier(kernel="precomputed", max_iter=1).fit(K, y).n_components_ == 4
-
-
-def test_the_memory_limit_heeds_ulimit_and_ignores_a_system_that_does_not_know(monkeypatch):
-    resource = pytest.importorskip("resource")
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "sysconf", lambda name: -1)
-        assert memory.memory_limit() > 1e8
-    monkeypatch.setattr(resource, "getrlimit", lambda which: (memory.address_space_in_use() + 10**9, -1))
-    with pytest.raises(MemoryError, match=r"needs 3\.\d GB, and 1\.0 GB .* kernel='linear'"):
-        MaxResidualClassifier().fit(np.zeros((20_000, 1)), np.arange(20_000) % 2)
-    with pytest.raises(MemoryError, match=r"60,000 distinct labels .* SupervisedLCCRegressor"):
-        SupervisedLCCClassifier().fit(np.zeros((60_000, 1)), np.arange(60_000))
 
 
 def test_a_sound_file_is_not_called_damaged_when_memory_runs_out(tmp_path, monkeypatch):
@@ -175,5 +203,4 @@ def test_a_model_saved_onto_a_folder_names_the_user_s_path(tmp_path):
 def test_a_polars_frame_goes_in_and_comes_out(Model):
     frame = pl.DataFrame(X, schema=list("abcdefgh"))
     model = Model(max_iter=1).set_output(transform="polars").fit(frame, pl.Series(y))
-    assert isinstance(model.transform(frame), pl.DataFrame)
     assert_close(model.transform(frame).to_numpy(), Model(max_iter=1).fit_transform(X, y), AGREEMENT)

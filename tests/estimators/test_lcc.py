@@ -7,7 +7,8 @@ import pytest
 
 from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor, fast, load, oracle, steps
 from sparseref.estimators import lcc
-from sparseref.lcc.loss import LOGISTIC, SQUARED
+from sparseref.lcc import fit, predict
+from sparseref.lcc.loss import ABSOLUTE, LOGISTIC, SQUARED
 from sparseref.lcc.objective import objective
 from tolerances import AGREEMENT, assert_close
 
@@ -35,7 +36,6 @@ def test_the_regressor_learns_several_targets_and_a_bump_at_the_mean():
     points = np.random.default_rng(1).uniform(-2, 2, (700, 2))
     targets = np.column_stack([np.exp(-2 * np.sum(points**2, axis=1)), 500 + 0.2 * np.sin(points[:, 0])])
     model = SupervisedLCCRegressor(max_iter=5).fit(points[:500], targets[:500])
-    assert model.predict(points).shape == (700, 2)
     assert model.score(points[500:], targets[500:]) > 0.95
 
 
@@ -117,17 +117,27 @@ def test_bad_data_is_named_and_leaves_a_fitted_model_as_it_was(Model, samples, t
     assert np.array_equal(outputs(model, NEW), before)
 
 
-@both
-def test_a_callback_sees_a_model_that_predicts_and_can_stop_the_fit(Model, capsys):
-    seen = []
+@pytest.mark.parametrize(("name", "loss"), [("squared", SQUARED), ("absolute", ABSOLUTE)])
+def test_the_regressor_is_the_literal_fit_on_lifted_samples_and_standardised_targets(name, loss):
+    def lifted(rows):
+        return np.column_stack([(rows - X.mean(axis=0)) / np.sqrt(X.var(axis=0).sum()), np.full(len(rows), 0.7)]).T
 
-    def callback(model):
-        seen.append(outputs(model, NEW))
-        return model.n_iter_ == 3
+    options, t = {"nu": 0.3, "lambda_r": 0.5}, X[:, 0] + X[:, 1] ** 2
+    model = SupervisedLCCRegressor(5, 0.2, 3, 2, random_state=4, constant=0.7, loss=name, **options).fit(X, t)
+    literal = fit(lifted(X), (t - t.mean()) / t.std(), 5, 3, 0.2, 2, loss=loss, seed=4, **options)
+    assert_close(model.predict(NEW), t.mean() + t.std() * predict(literal, lifted(NEW))[0], AGREEMENT)
 
-    assert Model(6, verbose=True).fit(X, y, callback).n_iter_ == 3
-    assert_close(seen[1], outputs(Model(6, max_iter=2).fit(X, y), NEW))
-    assert "iteration 3/15" in capsys.readouterr().err
+
+def test_a_loss_that_writes_into_its_arguments_spoils_nothing():
+    def value(F, Y):
+        F -= Y
+        Y[:] = 0
+        return np.sum(F**2)
+
+    targets, options = 1.0 * y, {"n_atoms": 5, "max_iter": 2, "head": "ridge"}
+    model = SupervisedLCCRegressor(loss=SQUARED._replace(value=value), **options).fit(X, targets)
+    assert_close(model.predict(NEW), SupervisedLCCRegressor(**options).fit(X, y).predict(NEW), AGREEMENT)
+    assert np.array_equal(targets, y)
 
 
 @both
@@ -215,20 +225,8 @@ def test_the_default_size_gives_every_class_an_atom():
 @pytest.mark.parametrize(("name", "value"), [
     ("n_atoms", 0), ("n_atoms", 2.5), ("lambda_c", -1), ("lambda_w", np.nan), ("nu", "1"), ("lambda_r", None),
     ("constant", 1e200), ("loss", "logistic"), ("max_iter", 0), ("backend", object()), ("random_state", -1),
+    ("head", "svm"),
 ])
 def test_a_bad_argument_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         SupervisedLCCRegressor(**{name: value}).fit(X, y)
-
-
-@pytest.mark.parametrize(("options", "shape", "way_out"), [
-    ({"n_atoms": 10**6}, (10**6, 1), "lower n_atoms"), ({"backend": "literal"}, (1, 2 * 10**6), "backend='fast'"),
-])
-def test_a_fit_that_needs_terabytes_is_refused_with_the_way_out(options, shape, way_out):
-    with pytest.raises(MemoryError, match=way_out):
-        SupervisedLCCRegressor(**options).fit(np.zeros(shape), np.zeros(shape[0]))
-
-
-def test_the_literal_backend_is_refused_where_it_would_take_hours():
-    with pytest.raises(ValueError, match=r"about \d+ h .* backend='fast'"):
-        SupervisedLCCRegressor(backend="literal").fit(np.zeros((200_000, 20)), np.zeros(200_000))

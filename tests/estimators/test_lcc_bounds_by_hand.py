@@ -178,3 +178,12 @@ def test_the_rademacher_bound():
     assert_close(
         model.certify(X[NEW], y[NEW], "rademacher", delta=DELTA, max_error=CAP).bound, CAP**2 * expected, AGREEMENT
     )
+
+
+def test_several_targets_pay_for_the_unit_of_each(monkeypatch):
+    Y = np.column_stack([y, y / 1000])
+    model = SupervisedLCCRegressor(4, max_iter=1).fit(X[OLD], Y[OLD])
+    monkeypatch.setattr(Grid, "bits", 0)
+    exponents = np.ceil(np.log2(np.ptp(Y[NEW], axis=0))).astype(int).tolist()
+    expected = 1 + len(write_float(CAP) + "".join(map(write_integer, exponents)))
+    assert model.certify(X[NEW], Y[NEW], "split-sample", max_error=CAP).bits == expected

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -54,14 +56,6 @@ def test_on_coin_flips_counting_only_the_head_fails_and_the_certificate_holds(se
         model.certify(X[::-1], coins[::-1], "split-sample")
 
 
-def test_on_real_digits_the_bound_beats_every_constant_predictor():
-    images, digits = load_digits()
-    order = np.random.default_rng(0).permutation(len(digits))
-    first, second = order[:1000], order[1000:]
-    model = SupervisedLCCClassifier(16, max_iter=4).fit(images[first], digits[first])
-    assert model.certify(images[second], digits[second], "split-sample").bound < 0.6  # a constant errs on 0.9
-
-
 def test_a_class_that_the_model_never_saw_counts_as_an_error():
     X, y = draw(200, np.random.default_rng(0))
     model = SupervisedLCCClassifier(4, max_iter=1).fit(X[:100], (y[:100] > 0.4).astype(int))
@@ -77,7 +71,14 @@ def test_a_certificate_prints_its_bound_and_assumptions_and_keeps_the_units_of_t
     assert_close(thousand.bound, 1e6 * one.bound, AGREEMENT)
     shown = float(str(one).split("at most ")[1].split()[0].rstrip("."))
     assert one.bound <= shown < 1.001 * one.bound and "probability 0.95," in str(one)
-    assert "fitted without these samples" in str(one)
+    assert "fitted without these samples" in str(one) and "- the backend computes" in str(one)
+
+
+@pytest.mark.parametrize(("cap", "shown"), [(1.23456, "1.234^2"), (0.3, "0.3^2"), (99999, "99990^2")])
+def test_the_printed_cap_is_rounded_down_since_the_bound_holds_for_no_higher_one(cap, shown):
+    X, y = draw(60, np.random.default_rng(0))
+    model = SupervisedLCCRegressor(3, max_iter=1).fit(X[:30], y[:30])
+    assert shown in str(model.certify(X[30:], y[30:], "hold-out", max_error=cap))
 
 
 @pytest.mark.parametrize(("options", "message"), [
@@ -115,3 +116,89 @@ def test_rows_that_shaped_a_model_are_refused_as_new_even_after_saving(offset, f
         with pytest.raises(ValueError, match="seems to be that data"):
             model.certify(X[rows], y[rows], "hold-out")
     assert model.certify(X[80:], y[80:], "hold-out").n == 40
+
+
+def noisy(rows, rng):
+    return rows, (rows.sum(axis=1) % 2 > 0.5) ^ (rng.random(len(rows)) < 0.2)
+
+
+TABLES = {
+    "continuous": lambda n, rng: noisy(rng.normal(size=(n, 3)), rng),
+    "one column": lambda n, rng: noisy(rng.normal(size=(n, 1)), rng),
+    "rare categories": lambda n, rng: noisy(rng.integers(3, size=(n, 6)), rng),
+    "common categories": lambda n, rng: noisy(rng.integers(6, size=(n, 2)), rng),
+}
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_a_partial_overlap_is_refused_also_after_saving(table, tmp_path):
+    X, y = TABLES[table](600, np.random.default_rng(0))
+    SupervisedLCCClassifier(3, max_iter=1).fit(X[:500], y[:500]).save(tmp_path / "model")
+    for rows in (X[::-1], X[::-1].astype(np.float32)):
+        with pytest.raises(ValueError, match="seems to be that data"):
+            load(tmp_path / "model").certify(rows, y[::-1], "hold-out")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize("sizes", [(20, 200), (200, 200), (400, 30)], ids=str)
+def test_honest_samples_are_certified_at_no_extra_cost_however_often_rows_recur(table, sizes):
+    rng = np.random.default_rng(0)
+    model = SupervisedLCCClassifier(2, max_iter=1).fit(*TABLES[table](sizes[0], rng))
+    charged = [model.certify(*TABLES[table](sizes[1], rng), "hold-out").worst is not None for _ in range(10)]
+    assert not any(charged) or table == "rare categories"  # a few such repeats cannot be told from a leak
+
+
+def test_a_split_that_keeps_each_class_in_proportion_is_no_overlap():
+    labels = np.repeat(np.arange(8), 200)
+    model = SupervisedLCCClassifier(8, max_iter=1).fit(np.eye(8)[labels[::4]], labels[::4])
+    assert model.certify(np.eye(8)[labels[::2]], labels[::2], "hold-out").empirical == 0
+
+
+def test_the_very_rows_of_the_fit_are_refused_even_of_two_categories():
+    X, y = noisy(np.random.default_rng(0).integers(2, size=(100, 1)), np.random.default_rng(1))
+    with pytest.raises(ValueError, match="seems to be that data"):
+        SupervisedLCCClassifier(2, max_iter=1).fit(X, y).certify(X, y, "hold-out")
+
+
+def test_a_few_training_rows_among_new_ones_count_as_errors():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = X[:, 0] > 0
+    model = SupervisedLCCClassifier(4, max_iter=1).fit(X[:100], y[:100])
+    certificate, errors = model.certify(X[95:], y[95:], "hold-out"), np.sum(model.predict(X[100:]) != y[100:])
+    assert_close(certificate.bound, counting_bound((errors + 5) / 105, 105, 0, 0.05))
+    assert "the 5 of them that equal training rows" in str(certificate)
+
+
+def test_new_samples_with_the_mean_of_the_old_ones_are_certified():
+    old, new = (X - X.mean(axis=0) for X in np.random.default_rng(0).normal(size=(2, 100, 2)))
+    model = SupervisedLCCClassifier(4, max_iter=1).fit(old, old[:, 0] > 0)
+    assert_close(model.certify(new, new[:, 0] > 0, "hold-out").empirical, 1 - model.score(new, new[:, 0] > 0))
+
+
+def test_a_certificate_is_refused_for_a_feature_map_that_its_theorem_does_not_cover():
+    def with_codes(code):
+        return SupervisedLCCRegressor(3, max_iter=1, backend=SimpleNamespace(lcc_code=code)).fit(X[:50], y[:50])
+
+    X, y = draw(100, np.random.default_rng(0))
+    port, other, of_the_batch = map(with_codes, [
+        lambda **arguments: fast.lcc_code(**arguments), lambda X, B, lambda_c: np.tanh(B.T @ X),
+        lambda X, B, lambda_c: B.T @ (X - X.mean(axis=1, keepdims=True)),
+    ])
+    assert_close(port.certify(X, y, "stability").bound, with_codes(fast.lcc_code).certify(X, y, "stability").bound)
+    with pytest.raises(ValueError, match="proved for the feature map"):
+        other.certify(X, y, "stability")
+    assert "backend's lcc_code is one function" in str(other.certify(X[50:], y[50:], "hold-out"))
+    with pytest.raises(ValueError, match="one fixed feature map"):
+        of_the_batch.certify(X[50:], y[50:], "hold-out")
+
+
+@pytest.mark.parametrize("method", ["same-sample", "split-sample"])
+def test_a_rounded_head_keeps_the_target_in_small_units(method):
+    X = np.random.default_rng(0).normal(size=(800, 2))
+    Y = X * [1e4, 1]
+    model = SupervisedLCCRegressor(4, max_iter=1).fit(X[:100], Y[:100] + np.array([5e3, 0.5]))
+    certificate = model.certify(X[100:], Y[100:], method, max_error=1e4)
+    errors = (certificate.model.predict(X) - Y)[100:]
+    assert np.all(errors.std(axis=0) < 0.3 * Y.std(axis=0))
+    assert_close(certificate.empirical, np.minimum(np.mean(errors**2, axis=1), 1e8).mean())

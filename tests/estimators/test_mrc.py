@@ -1,15 +1,20 @@
 """What MaxResidualClassifier computes. Its errors and warnings are in test_mrc_input.py."""
 
 import tracemalloc
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from numpy.linalg import norm
 from scipy.sparse import csc_matrix
 from scipy.spatial.distance import cdist
 
 from mrc_problems import blobs, both_names
-from sparseref import MaxResidualClassifier, fast, steps
+from sparseref import MaxResidualClassifier, fast, kernels, mrc, steps
+from sparseref.mrc import variants
+from sparseref.mrc.objective import objective
+from sparseref.solvers.fista import fista
 from tolerances import AGREEMENT, ROUNDING, assert_close
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -22,18 +27,37 @@ def small(**arguments):
     return MaxResidualClassifier(**{"n_components": 6, "n_atoms": 3, "n_nonzero": 2, "max_iter": 2, **arguments})
 
 
-@pytest.mark.parametrize("arguments", [
-    {}, {"kernel": "linear"}, {"kernel": "poly"}, {"init": "random"}, {"transform_step": "fixed"},
-    {"transform_step": "printed"}, {"test_codes": "collaborative"}, {"l1_penalty": 0.05},
-    {"l1_penalty": 0.05, "test_codes": "collaborative"}, {"n_atoms": [2, 4, 3]},
-], ids=str)
-def test_both_backends_learn_the_same_accurate_model(arguments):
-    one, other = (small(backend=backend, **arguments).fit(X, y) for backend in ("fast", "literal"))
-    assert_close(one.residuals(NEW), other.residuals(NEW), AGREEMENT)
-    assert_close(one.transform(NEW), other.transform(NEW), AGREEMENT)
-    assert one.score(NEW, NEW_LABELS) > 0.8
-    if arguments:
-        assert not np.allclose(one.residuals(NEW), small().fit(X, y).residuals(NEW))
+def collaborative(code):
+    return partial(variants.collaborative_residuals, code=code)
+
+
+L1 = {"mrc_code": partial(variants.l1_code, lam=0.05), "mrc_residuals": partial(variants.l1_residuals, lam=0.05)}
+
+
+@both_names
+@pytest.mark.parametrize(("arguments", "replaced"), [
+    ({}, {}), ({"n_atoms": [2, 4, 3]}, {}), ({"alpha": 0.2}, {}),
+    ({"init": "random"}, {"mrc_atoms": variants.random_atoms}),
+    ({"transform_step": "fixed"}, {"mrc_transform": variants.fixed_transform}),
+    ({"transform_step": "printed"}, {"mrc_init": variants.printed_init, "mrc_transform": variants.printed_transform}),
+    ({"test_codes": "collaborative"}, {"mrc_residuals": collaborative(partial(steps.omp, T0=2))}),
+    ({"l1_penalty": 0.05}, L1),
+    ({"l1_penalty": 0.05, "test_codes": "collaborative"},
+     L1 | {"mrc_residuals": collaborative(partial(fista, lam=0.05))}),
+], ids=lambda options: " ".join(options))
+def test_the_estimator_is_figure_1_with_the_steps_that_its_arguments_name(backend, arguments, replaced):
+    model, literal = small(gamma=0.02, backend=backend, **arguments).fit(X, y), mrc.Steps(**replaced)
+    expected = mrc.fit(kernels.rbf(X.T, X.T, 0.02), y, 6, model.n_atoms, 2, 2, alpha=model.alpha, steps=literal)
+    Z = expected.A.T @ kernels.rbf(X.T, NEW.T, 0.02)
+    R = literal.mrc_residuals(Z=Z, D=expected.D / norm(expected.D, axis=0), atom_labels=expected.atom_labels, T0=2)
+    assert_close(model.residuals(NEW), R.T, AGREEMENT)
+    assert_close(np.abs(model.transform(NEW)), np.abs(Z.T), AGREEMENT)
+    assert np.array_equal(model.predict(NEW), R.argmin(axis=0))
+
+
+def test_the_signs_of_the_latent_vectors_do_not_depend_on_the_backend():
+    flipped = mrc.Steps(mrc_transform=lambda **arguments: [-M for M in steps.mrc_transform(**arguments)])
+    assert_close(small(backend=flipped).fit(X, y).transform(NEW), small().fit(X, y).transform(NEW), AGREEMENT)
 
 
 @pytest.mark.parametrize(("arguments", "kappa"), [
@@ -64,11 +88,14 @@ def test_with_two_classes_the_decision_is_delta_of_the_first():
     assert_close(model.decision_function(NEW), R[:, 0] - R[:, 1])
 
 
-def test_history_has_each_iteration_with_the_bound_above_the_objective():
-    history = small(max_iter=4).fit(X, y).history_
-    assert {len(values) for values in history.values()} == {4}
-    assert np.all(history["objective"] < history["bound"])
-    parts = history["reconstruction"] + 1.5 * history["wrong_codes"] - history["energy"] / 6
+@pytest.mark.parametrize("alpha", [None, 4])
+def test_history_holds_the_objective_and_the_bound_of_each_iteration(alpha):
+    states = []
+    mrc.fit(kernels.rbf(X.T, X.T, 0.02), y, 6, 3, 2, 3, alpha=alpha, callback=states.append)
+    history = small(gamma=0.02, max_iter=3, alpha=alpha).fit(X, y).history_
+    assert_close(history["objective"], [objective(s.Z, y, s.D, s.atom_labels, s.X) for s in states], AGREEMENT)
+    assert_close(history["reconstruction"], [norm(s.Z - s.D @ s.X) ** 2 for s in states], AGREEMENT)
+    parts = history["reconstruction"] + (alpha or 1.5) * history["wrong_codes"] - history["energy"] / 6
     assert_close(history["bound"], 6 * parts)
 
 
@@ -76,17 +103,6 @@ def test_tol_stops_a_fit_that_has_settled():
     objective = small(max_iter=50, tol=1e-3).fit(X, y).history_["objective"]
     change = np.abs(np.diff(objective) / objective[1:])
     assert change[-1] < 1e-3 <= change[:-1].min()
-
-
-def test_a_callback_sees_a_usable_model_and_can_stop_the_fit():
-    seen = []
-
-    def callback(model):
-        seen.append(model.residuals(NEW))
-        return len(seen) == 3
-
-    assert small(max_iter=9).fit(X, y, callback).n_iter_ == 3
-    assert_close(seen[1], small(max_iter=2).fit(X, y).residuals(NEW))
 
 
 def test_only_a_long_fit_shows_progress_unasked(capsys, monkeypatch):
@@ -131,11 +147,18 @@ def test_default_predictions_ignore_a_common_scale_and_any_shift(scale, shift):
     assert_close(moved, expected, AGREEMENT)
 
 
-@pytest.mark.parametrize("C", [2, 60])
-def test_defaults_size_themselves_for_few_classes_or_many(C):
-    model = MaxResidualClassifier(max_iter=2).fit(*blobs(C=C, size=6, n=60))
-    assert model.n_components_ > C and model.n_nonzero_ <= model.n_components_ / 4 and model.n_atoms_.max() < 6
-    assert model.score(*blobs(C=C, size=6, n=60, seed=1)) > 0.7
+@pytest.mark.parametrize(("C", "size", "sizes"), [(2, 6, (12, 2, 3)), (2, 65, (68, 12, 15)), (62, 5, (300, 2, 15))])
+def test_the_default_sizes_are_those_of_the_manual(C, size, sizes):
+    rows, labels = blobs(C=C, size=size, n=62)
+    model = MaxResidualClassifier(max_iter=1).fit(rows, labels)
+    assert (model.n_components_, *set(model.n_atoms_), model.n_nonzero_) == sizes
+
+
+@pytest.mark.parametrize(("kernel", "shift"), [("rbf", 7), ("poly", 0)])
+def test_the_default_gamma_is_one_over_the_squared_length_with_the_longest_rows_capped(kernel, shift):
+    rows = np.diag([2] * 10 + [4] * 19 + [12])
+    model = MaxResidualClassifier(4, kernel=kernel, max_iter=1).fit(np.vstack([rows, -rows]) + shift, np.arange(60) % 2)
+    assert_close(model.gamma_, 30 / (10 * 2**2 + 20 * 4**2))
 
 
 @both_names

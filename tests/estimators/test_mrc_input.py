@@ -1,14 +1,16 @@
 """Awkward input gets the right result, a warning that helps, or an error that names the argument and the cause."""
 
 import re
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
 from mrc_problems import blobs, both_names
-from sparseref import MaxResidualClassifier, fast, oracle
+from sparseref import MaxResidualClassifier
 from tolerances import AGREEMENT, assert_close
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -32,16 +34,15 @@ def read_only(array):
     return array
 
 
-@both_names
 @pytest.mark.parametrize("convert", [
     lambda P: P.astype(np.uint8), lambda P: P.astype(np.float32), np.ndarray.tolist, pd.DataFrame, np.asfortranarray,
     read_only,
 ])
-def test_every_container_gives_the_float64_result_and_stays_untouched(backend, convert):
+def test_every_container_gives_the_float64_result_and_stays_untouched(convert):
     pixels = np.round(128 + 12 * X)
     given = convert(pixels)
-    expected = quick(backend=backend, kernel="poly").fit(pixels, y).residuals(pixels)
-    assert_close(quick(backend=backend, kernel="poly").fit(given, y).residuals(given), expected, AGREEMENT)
+    expected = quick(kernel="poly").fit(pixels, y).residuals(pixels)
+    assert_close(quick(kernel="poly").fit(given, y).residuals(given), expected, AGREEMENT)
     assert np.array_equal(given, pixels)
 
 
@@ -49,15 +50,49 @@ def test_a_model_does_not_change_with_its_training_array():
     given = X.copy()
     model = quick().fit(given, y)
     given[:] = 0
-    assert model.score(X, y) > 0.9
+    assert np.array_equal(model.residuals(X), quick().fit(X, y).residuals(X))
 
 
-@both_names
+@dataclass
+class Halving:
+    """An RBF kernel that cannot be hashed, and that writes into both its arguments."""
+
+    gamma: float
+
+    def __call__(self, A, B):
+        A /= 2
+        B /= 2
+        return np.exp(-4 * self.gamma * cdist(A, B, "sqeuclidean"))
+
+
+def test_a_kernel_that_writes_into_its_arguments_spoils_nothing():
+    given, expected = X.copy(), quick(gamma=0.02).fit(X, y).residuals(X)
+    model = quick(kernel=Halving(0.02)).fit(given, y)
+    for _ in range(2):
+        assert_close(model.residuals(given), expected, AGREEMENT)
+    assert np.array_equal(given, X)
+
+
+def test_a_kernel_that_uses_its_buffer_again_spoils_no_fit():
+    buffer = np.empty((60, 60))
+    model = quick(max_iter=2, kernel=lambda A, B: np.exp(-0.02 * cdist(A, B, "sqeuclidean"), out=buffer))
+    model.fit(X, y, callback=lambda model: model.predict(X[::-1]))
+    assert_close(model.residuals(X), quick(max_iter=2, gamma=0.02).fit(X, y).residuals(X), AGREEMENT)
+
+
+@pytest.mark.parametrize(("kernel", "scale"), [
+    ("linear", 1e-155), ("linear", 1e-90), ("linear", 1e90), ("rbf", 1e-160),
+])
+def test_data_whose_kernel_values_leave_the_range_of_floats_is_refused(kernel, scale):
+    with pytest.raises(ValueError, match=r"scale (X|it up)"):
+        quick(kernel=kernel).fit(scale * X, y)
+
+
 @pytest.mark.parametrize("names", [["pear", "apple", "fig"], [40, -7, 3], [2.0, 0.0, 9.0], [2**62 + 1, 2**62, 0]])
-def test_labels_come_back_as_given(backend, names):
+def test_labels_come_back_as_given(names):
     labels = np.array(names)[y]
-    predicted = quick(backend=backend).fit(X, labels.tolist()).predict(X)
-    assert predicted.dtype == labels.dtype and np.mean(predicted == labels) > 0.9
+    predicted = quick().fit(X, labels.tolist()).predict(X)
+    assert predicted.dtype == labels.dtype and np.array_equal(predicted, labels)
 
 
 @pytest.mark.parametrize(("samples", "labels", "message"), [
@@ -87,6 +122,7 @@ def test_bad_data_is_refused_by_name(samples, labels, message):
     ("gamma", 0), ("gamma", "scale"), ("coef0", -1), ("max_iter", 0), ("tol", np.nan), ("backend", "gpu"),
     ("backend", SimpleNamespace(lcc_code=print)), ("backend", SimpleNamespace(omp=print)), ("random_state", -1),
     ("init", "pca"), ("transform_step", None), ("l1_penalty", 0), ("test_codes", "joint"), ("verbose", "yes"),
+    ("alpha", -1), ("alpha", "paper"),
 ])
 def test_a_bad_argument_is_refused_by_name(name, value):
     with pytest.raises(ValueError, match=name):
@@ -145,19 +181,17 @@ def test_a_polynomial_kernel_that_overflows_is_named():
 
 @both_names
 @pytest.mark.parametrize(("gamma", "cause"), [(1e4, "too large"), (2, "too large"), (1e-6, "too small"), (1e-20, "")])
-def test_a_useless_rbf_kernel_gives_finite_output_and_a_warning(backend, gamma, cause):
+def test_a_useless_rbf_kernel_gets_a_warning_and_still_knows_its_training_samples(backend, gamma, cause):
     with pytest.warns(UserWarning) as caught:
         model = quick(gamma=gamma, backend=backend, max_iter=2).fit(3 * X, y)
     assert f"gamma = {gamma:g} is {cause}" in str(caught[0].message) and caught[0].filename == __file__
-    assert np.isfinite(model.decision_function(3 * X)).all()
+    assert np.array_equal(model.predict(3 * X), y)
 
 
-@both_names
-def test_points_far_from_all_data_are_counted(backend):
-    model = quick(backend=backend).fit(X, y)
+def test_points_far_from_all_data_are_counted():
+    model = quick().fit(X, y)
     with pytest.warns(UserWarning, match="4 of 6 samples are far"):
-        scores = model.decision_function(X[:6] + np.array([0, 0, 20, 42, 1e3, 1e90])[:, None])
-    assert np.isfinite(scores).all()
+        model.predict(X[:6] + np.array([0, 0, 20, 42, 1e3, 1e90])[:, None])
 
 
 def test_a_column_with_nearly_all_the_variance_is_named():
@@ -170,19 +204,6 @@ def test_a_column_with_nearly_all_the_variance_is_named():
 def test_an_l1_penalty_that_leaves_no_code_is_named():
     with pytest.warns(UserWarning, match="l1_penalty = 100 "):
         quick(l1_penalty=100).fit(X, y)
-
-
-@pytest.mark.parametrize(("arguments", "N", "error", "way_out"), [
-    ({}, 40_000, MemoryError, "kernel='linear'"),
-    ({"n_atoms": 50_000}, 100, MemoryError, "lower n_atoms"),
-    ({"backend": "literal", "max_iter": 80}, 5000, ValueError, "backend='fast'"),
-    ({"kernel": "linear", "backend": oracle.watch(fast)}, 100_000, MemoryError, "or use backend='fast', with"),
-    ({"backend": SimpleNamespace(mrc_transform=print)}, 100_000, MemoryError, "kernel='linear' and backend='fast'"),
-])
-def test_a_hopeless_size_is_refused_with_the_way_out(monkeypatch, arguments, N, error, way_out):
-    monkeypatch.setattr("sparseref.memory.memory_limit", lambda: 8e9)
-    with pytest.raises(error, match=way_out):
-        quick(**arguments).fit(np.zeros((N, 2)), np.arange(N) % 2)
 
 
 def test_the_columns_of_a_data_frame_are_never_silently_misread():

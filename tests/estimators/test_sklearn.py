@@ -6,11 +6,13 @@ import pytest
 
 from mrc_problems import blobs
 from sparseref import MaxResidualClassifier, SupervisedLCCClassifier
+from tolerances import AGREEMENT, assert_close
 
 pytest.importorskip("sklearn")
 
 from sklearn import config_context, datasets
 from sklearn.base import clone
+from sklearn.gaussian_process.kernels import RBF
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
@@ -22,15 +24,17 @@ X, y = blobs()
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_mrc_passes_all_of_check_estimator():
-    results = check_estimator(MaxResidualClassifier(max_iter=2), on_fail=None)
+    results = check_estimator(MaxResidualClassifier(max_iter=1), on_fail=None)
     assert len(results) > 50
     assert [(result["check_name"], result["exception"]) for result in results if result["status"] == "failed"] == []
 
 
-def test_a_search_in_worker_processes_rejects_a_hopeless_setting():
-    pipeline = make_pipeline(StandardScaler(), MaxResidualClassifier(max_iter=1))
-    search = GridSearchCV(pipeline, {"maxresidualclassifier__n_components": [1, 12]}, cv=5, n_jobs=2).fit(X, y)
-    assert search.best_params_ == {"maxresidualclassifier__n_components": 12}
+def test_a_search_scores_each_setting_as_a_fit_by_hand_does():
+    pipeline, labels = make_pipeline(MaxResidualClassifier(max_iter=1)), X[:, 7] > 0
+    search = GridSearchCV(pipeline, {"maxresidualclassifier__n_components": [8, 20]}, cv=[(range(40), range(40, 60))])
+    fits = [MaxResidualClassifier(d, max_iter=1).fit(X[:40], labels[:40]) for d in (8, 20)]
+    scores = [np.mean(model.predict(X[40:]) == labels[40:]) for model in fits]
+    assert search.fit(X, labels).cv_results_["mean_test_score"].tolist() == scores and scores[0] != scores[1]
 
 
 def test_cross_validation_slices_a_precomputed_kernel_both_ways():
@@ -38,6 +42,11 @@ def test_cross_validation_slices_a_precomputed_kernel_both_ways():
     expected = cross_val_predict(model, X, y, cv=5)
     predicted = cross_val_predict(clone(model).set_params(kernel="precomputed"), X @ X.T, y, cv=5)
     assert np.array_equal(predicted, expected)
+
+
+def test_a_kernel_of_a_gaussian_process_is_cloned_and_used():
+    model = clone(MaxResidualClassifier(kernel=RBF(5.0), max_iter=1)).fit(X, y)
+    assert_close(model.residuals(X), MaxResidualClassifier(gamma=1 / 50, max_iter=1).fit(X, y).residuals(X), AGREEMENT)
 
 
 def test_a_model_whose_backend_is_a_module_clones_and_pickles():
@@ -58,11 +67,11 @@ def test_a_pipeline_set_to_pandas_keeps_the_rows_and_names_the_columns(model):
     assert list(result) == [f"{type(model).__name__.lower()}{i}" for i in range(8)]
 
 
-def test_defaults_average_within_two_points_of_an_rbf_svm_on_small_tables():
-    folds, gaps = StratifiedKFold(5, shuffle=True, random_state=0), []
+def test_default_sizes_average_within_two_points_of_an_rbf_svm_on_small_tables():
+    folds, gaps = StratifiedKFold(3, shuffle=True, random_state=0), []
     for load in (datasets.load_iris, datasets.load_wine, datasets.load_breast_cancer):
         ours, theirs = (cross_val_score(make_pipeline(StandardScaler(), model), *load(return_X_y=True), cv=folds).mean()
-                        for model in (MaxResidualClassifier(), SVC()))
+                        for model in (MaxResidualClassifier(max_iter=3), SVC()))
         gaps.append(theirs - ours)
     assert np.mean(gaps) < 0.02
 

@@ -27,11 +27,11 @@ class Kernel(NamedTuple):
 
     def values(self, X: Matrix) -> Matrix:
         """The (N, len(X)) kernel values between the training samples and the rows of X."""
-        if callable(self.kind):  # it gets copies, since it may write into them
+        if callable(self.kind):  # copies both ways: it may write into its arguments, or later into its result
             K = as_floats("the result of kernel", dense(self.kind(X.copy(), self.training.copy())))
             if K.shape != (expected := (len(X), len(self.training))):
                 raise ValueError(f"kernel(X1, X2) must return shape {expected}, but returned {K.shape}")
-            return K.T
+            return K.copy().T
         if self.kind == "precomputed":
             return X.T
         Y = self.training.T

@@ -1,0 +1,86 @@
+"""No estimate of memory is below the peak, and what is out of reach is refused at once."""
+
+import os
+import tracemalloc
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from sparseref import (
+    MaxResidualClassifier,
+    SupervisedLCCClassifier,
+    SupervisedLCCRegressor,
+    fast,
+    lcc,
+    memory,
+    mrc,
+    oracle,
+    steps,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+MRC, LCC = MaxResidualClassifier, SupervisedLCCRegressor
+
+
+@pytest.mark.parametrize(("model", "n", "width", "classes"), [
+    (MRC(), 10, 300_000, 2), (MRC(kernel="linear"), 10, 300_000, 2), (MRC(4), 2800, 3, 2), (MRC(n_atoms=800), 40, 9, 3),
+    (LCC(), 10, 300_000, 2), (SupervisedLCCClassifier(2), 8000, 2, 200),
+], ids=["wide", "wide and linear", "tall", "many atoms", "LCC, wide", "LCC, many classes"])
+def test_a_fit_is_refused_where_its_peak_would_not_fit(model, n, width, classes, monkeypatch):
+    X, y = np.random.default_rng(0).random((n, width)), np.arange(n) % classes
+    tracemalloc.start()
+    model.set_params(max_iter=1).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak > 8 * memory.WORKSPACE  # or the estimate's constant would pass for it
+    monkeypatch.setattr(memory, "memory_limit", lambda: peak)
+    with pytest.raises(MemoryError, match="needs"):
+        model.fit(X, y)
+
+
+@pytest.mark.parametrize(("model", "shape", "error", "way_out"), [
+    (MRC(), (40_000, 2), MemoryError, "kernel='linear'"),
+    (MRC(n_atoms=50_000), (100, 2), MemoryError, "lower n_atoms"),
+    (MRC(n_atoms=10**30), (100, 2), MemoryError, "lower n_atoms"),
+    (MRC(10**30), (100, 2), ValueError, "n_components"),
+    (MRC(kernel="poly", degree=10**30), (100, 2), ValueError, "degree"),
+    (MRC(), (10**6, 10**6), MemoryError, "fewer rows"),
+    (MRC(backend="literal", max_iter=80), (5000, 2), ValueError, "backend='fast'"),
+    (MRC(backend=mrc.Steps(mrc_transform=steps.mrc_transform), max_iter=80), (5000, 2), ValueError, "literal mrc_tr"),
+    (MRC(kernel="linear", backend=oracle.watch(fast)), (100_000, 2), MemoryError, "or use backend='fast', with"),
+    (MRC(backend=SimpleNamespace(mrc_transform=print)), (100_000, 2), MemoryError, "'linear' and backend='fast'"),
+    (LCC(10**6), (10**6, 1), MemoryError, "lower n_atoms"),
+    (LCC(backend="literal"), (2, 200_000), MemoryError, "backend='fast'"),
+    (LCC(backend="literal"), (200_000, 20), ValueError, r"about \d+ h .* backend='fast'"),
+    (LCC(backend=lcc.Steps(lcc_supervised_code=steps.lcc_supervised_code)), (200_000, 20), ValueError, r"about \d+ h"),
+])
+def test_a_hopeless_size_is_refused_with_the_way_out(monkeypatch, model, shape, error, way_out):
+    monkeypatch.setattr(memory, "memory_limit", lambda: 8e9)
+    with pytest.raises(error, match=way_out):
+        model.fit(np.broadcast_to(0.0, shape), np.arange(shape[0]) % 2)
+
+
+def test_beside_a_user_s_step_the_others_stay_fast():
+    """The literal eigen-steps would need the N x N matrix of this linear kernel, and be refused."""
+    X = np.random.default_rng(0).normal(size=(30_000, 2))
+    calls = []
+
+    def mrc_code(**arguments):
+        calls.append(arguments["Z"].shape)
+        return fast.mrc_code(**arguments)
+
+    MRC(2, 1, 1, "linear", max_iter=1, backend=mrc.Steps(mrc_code=mrc_code)).fit(X, X[:, 0] * X[:, 1] > 0)
+    assert calls == [(2, 30_000)]
+
+
+def test_the_memory_limit_heeds_ulimit_and_ignores_a_system_that_does_not_know(monkeypatch):
+    resource = pytest.importorskip("resource")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "sysconf", lambda name: -1)
+        assert memory.memory_limit() > 1e8
+    monkeypatch.setattr(resource, "getrlimit", lambda which: (memory.address_space_in_use() + 10**9, -1))
+    with pytest.raises(MemoryError, match=r"needs 3\.\d GB, and 1\.0 GB .* kernel='linear'"):
+        MaxResidualClassifier().fit(np.zeros((20_000, 1)), np.arange(20_000) % 2)
+    with pytest.raises(MemoryError, match=r"60,000 distinct labels .* SupervisedLCCRegressor"):
+        SupervisedLCCClassifier().fit(np.zeros((60_000, 1)), np.arange(60_000))
