@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 
-from sparseref import MaxResidualClassifier, mrc
+from sparseref import MaxResidualClassifier, fast, mrc
 from sparseref.baselines.fddl import FDDLClassifier
 from sparseref.baselines.residual import ResidualClassifier
 from sparseref.baselines.src import SRCClassifier
@@ -23,6 +23,7 @@ from sparseref.experiments.comparison import DEGREE_4, Split, compare, grid, uni
 from sparseref.experiments.record import Recorder, find, read_record
 from sparseref.experiments.variations import OFFICIAL, load_variation
 from sparseref.mrc import variants
+from sparseref.solvers import fista
 from tolerances import AGREEMENT, assert_close
 
 # The readings of Figure 1, spelt out in the literal form.
@@ -183,7 +184,7 @@ def quick(rot, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def rot():
-    return load_variation("rot", None, *table1_protocol.QUICK)
+    return load_variation("rot", None, 300, 100)
 
 
 def kernel_matrices(train, test, degree=4):
@@ -192,10 +193,10 @@ def kernel_matrices(train, test, degree=4):
 
 
 def literal(digits, d, atoms, T0, iterations, steps=(), alpha=None, degree=4):
-    """The test accuracy of the literal form, and its model."""
+    """The test accuracy of a model that the literal form trained, and that model."""
     K, K_test = kernel_matrices(digits.train, digits.test, degree)
     model = mrc.fit(K, digits.train_labels, d, atoms, T0, iterations, alpha=alpha, steps=mrc.Steps(**dict(steps)))
-    return 100 * np.mean(mrc.predict(model, K_test) == digits.test_labels), model
+    return 100 * np.mean(mrc.predict(model, K_test, steps=fast) == digits.test_labels), model
 
 
 def test_each_reading_of_figure_1_is_the_literal_one(quick, rot):
@@ -256,12 +257,18 @@ def test_on_equal_terms_the_linear_methods_see_the_principal_coordinates_of_mrc_
 
 
 def test_an_ablation_changes_what_it_names(tmp_path, monkeypatch):
-    monkeypatch.setitem(ablations.VARIANTS, "ℓ1 codes", {"l1_penalty": [100, 0.1]})  # 100 leaves no code
+    monkeypatch.setattr(fista, "RUNS", [20])  # which penalty is chosen matters here, and not how exact its codes are
+    monkeypatch.setattr(fista, "GAP", 1)
+    penalties = [0.001, 0.15, 0.1]
+    monkeypatch.setitem(ablations.VARIANTS, "ℓ1 codes", {"l1_penalty": penalties})
     record = reproduce.run("ablations", quick=True, out=tmp_path)
     broken = {cell["row"] for cell in record["cells"] if cell["mean"]["constraint error"] > AGREEMENT}
     assert broken == {"printed A step", "printed A step, random start"}
-    assert find(record, "ℓ1 codes", "rot")["runs"][0]["chosen"] == {"l1_penalty": 0.1}
     digits = load_variation("rot", None, 400, 200)
+    X, y = unit(digits.train[200:]), digits.train_labels[200:]  # the digits that no seed trains on
+    models = (MaxResidualClassifier(20, 4, 3, "poly", gamma=1, coef0=0, max_iter=2, l1_penalty=l1) for l1 in penalties)
+    scores = [model.fit(X[:100], y[:100]).score(X[100:], y[100:]) for model in models]
+    assert find(record, "ℓ1 codes", "rot")["runs"][0]["chosen"] == {"l1_penalty": penalties[np.argmax(scores)]}
     digits = digits._replace(train=digits.train[:200], train_labels=digits.train_labels[:200])
     changes = {
         "MRC": {}, "α = 1.111": {}, "α = 0": {"alpha": 0}, "α = 100": {"alpha": 100}, "linear kernel": {"degree": 1},

@@ -145,12 +145,9 @@ def svm(split: Split, seed: int, kernel: str, C: float, one_vs_rest: bool = Fals
     return split.on_test(kernel, model.fit(split.gram(kernel), split.labels).predict)
 
 
-def src(split: Split, seed: int, kernel: str | None, d: int, T0: int) -> Labels:
-    return linear(SRCClassifier(T0), split, kernel, d)
-
-
-def src_l1(split: Split, seed: int, kernel: str | None, d: int, l1: float) -> Labels:
-    return linear(SRCClassifier(l1_penalty=l1), split, kernel, d)
+def src(split: Split, seed: int, kernel: str | None, d: int, T0: int = 1, l1: float | None = None) -> Labels:
+    """With OMP's codes, or with ℓ1 codes, which have no T0."""
+    return linear(SRCClassifier(T0, l1), split, kernel, d)
 
 
 def ksvd(split: Split, seed: int, kernel: str | None, d: int, atoms: int, T0: int, iterations: int) -> Labels:
@@ -214,15 +211,10 @@ def compare(
             scores = final(seed).score(method(final(seed), seed, **chosen))
             return {**scores, "chosen": chosen, "validation": accuracies}
 
-        if missing(method):
+        if method in PEERS and find_spec(PEERS[method]) is None:
             recorder.skip(row, column, "not installed")
         else:
             recorder.cell(row, column, measure, seeds, {"grid": grid})
-
-
-def missing(method: Method) -> bool:
-    """Whether the method needs a library that is not installed."""
-    return method in PEERS and find_spec(PEERS[method]) is None
 
 
 def choose(method: Method, grid: list[Json], validation: Sequence[Split]) -> tuple[Json, list[float]]:

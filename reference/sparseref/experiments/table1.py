@@ -6,18 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from sparseref import fast
-from sparseref.experiments.comparison import DEGREE_4, Grids, compare, crossed, fddl, ksvd, mrc, src, svm, unit
+from sparseref.experiments.comparison import DEGREE_4, Grids, crossed, fddl, ksvd, mrc, src, svm, unit
 from sparseref.experiments.harmonics import harmonic_shares
 from sparseref.experiments.record import Json, Recorder
-from sparseref.experiments.table1_protocol import (
-    DICTIONARIES,
-    FDDL_DICTIONARIES,
-    accuracy,
-    each_variation,
-    final_split,
-    scaled,
-    validation_splits,
-)
+from sparseref.experiments.table1_protocol import DICTIONARIES, FDDL_DICTIONARIES, accuracy, compare_on, each_variation
 from sparseref.experiments.variations import Digits
 from sparseref.fast.kernels import linear_operator
 from sparseref.mrc import Steps, fit, predict
@@ -31,19 +23,10 @@ N_ROWS = 24  # of W, for Figure 3
 
 def run(recorder: Recorder, data: Path | None) -> None:
     for name, digits in each_variation(recorder, data, N_TEST):
-        fill_row(recorder, name, digits)
-
-
-def fill_row(recorder: Recorder, name: str, digits: Digits) -> None:
-    N = len(digits.train)
-    columns = {column: (method, [scaled(settings, N) for settings in grid])
-               for column, (method, grid) in grids(name).items()}
-    max_d = scaled({"d": max(DIMENSIONS.values())}, N)["d"]
-    final = final_split(DEGREE_4, digits, max_d)
-    compare(recorder, name, columns, validation_splits(DEGREE_4, digits, recorder.folds, max_d), lambda seed: final)
-    sizes = dict(recorder.record["cells"][-1]["runs"][0]["chosen"])  # MRC's
-    del sizes["kernel"]
-    recorder.cell(name, "MRC, linear", partial(linear_mrc, digits, Steps.of(fast), **sizes), settings=sizes)
+        compare_on(recorder, name, digits, DEGREE_4, grids(name))
+        sizes = dict(recorder.record["cells"][-1]["runs"][0]["chosen"])  # MRC's
+        del sizes["kernel"]
+        recorder.cell(name, "MRC, linear", partial(linear_mrc, digits, Steps.of(fast), **sizes), settings=sizes)
 
 
 def grids(name: str) -> Grids:

@@ -4,24 +4,15 @@ from functools import partial
 from pathlib import Path
 
 from sparseref.arrays import Matrix
-from sparseref.experiments.comparison import Grids, Kernel, compare, crossed, fddl, ksvd, src_l1, svm
+from sparseref.experiments.comparison import Grids, Kernel, crossed, fddl, ksvd, src, svm
 from sparseref.experiments.record import Recorder
-from sparseref.experiments.table1_protocol import (
-    DICTIONARIES,
-    FDDL_DICTIONARIES,
-    N_TEST,
-    N_TRAIN,
-    each_variation,
-    final_split,
-    scaled,
-    validation_splits,
-)
-from sparseref.experiments.variations import Digits
+from sparseref.experiments.table1_protocol import DICTIONARIES, FDDL_DICTIONARIES, compare_on, each_variation
 from sparseref.fast.kernels import rbf
 
 PIXELS = {"kernel": None, "d": 784}
-SCORED = {"SVM": (N_TRAIN, N_TEST), "SRC": (300, 1000)}  # the most digits that validate, and that test
-OTHERS_SCORED = N_TRAIN, 10_000
+FEWER = {  # the slower a method, the fewer digits it scores
+    "SVM": {}, "SRC": {"n_validation": 300, "n_test": 1000}, "K-SVD": {"n_test": 10_000}, "FDDL": {"n_test": 10_000},
+}
 
 
 def gaussian(sharpness: float, X: Matrix, train: Matrix) -> Matrix:
@@ -33,7 +24,7 @@ def gaussian(sharpness: float, X: Matrix, train: Matrix) -> Matrix:
 RBF: dict[str, Kernel] = {f"RBF {sharpness}": partial(gaussian, sharpness) for sharpness in (0.5, 1, 2, 4, 8)}
 GRIDS: Grids = {
     "SVM": (svm, crossed(kernel=list(RBF), C=[10])),
-    "SRC": (src_l1, [{**PIXELS, "l1": l1} for l1 in (0.01, 0.1, 1)]),
+    "SRC": (src, [{**PIXELS, "l1": l1} for l1 in (0.01, 0.1, 1)]),
     "K-SVD": (ksvd, [{**PIXELS, **sizes, "iterations": 5} for sizes in DICTIONARIES]),
     "FDDL": (fddl, [{**PIXELS, **sizes, "codes": "separate", "iterations": 5} for sizes in FDDL_DICTIONARIES]),
 }
@@ -42,12 +33,4 @@ GRIDS: Grids = {
 def run(recorder: Recorder, data: Path | None) -> None:
     for name, digits in each_variation(recorder, data):
         for column in GRIDS:
-            fill_cell(recorder, name, column, digits)
-
-
-def fill_cell(recorder: Recorder, row: str, column: str, digits: Digits) -> None:
-    method, grid = GRIDS[column]
-    n_validation, n_test = SCORED.get(column, OTHERS_SCORED)
-    grids = {column: (method, [scaled(settings, len(digits.train)) for settings in grid])}
-    validation = validation_splits(RBF, digits, recorder.folds, most=n_validation)
-    compare(recorder, row, grids, validation, lambda seed: final_split(RBF, digits, n_test=n_test))
+            compare_on(recorder, name, digits, RBF, {column: GRIDS[column]}, **FEWER[column])

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sparseref.arrays import Labels
-from sparseref.experiments.comparison import Kernel, Split, crossed, folds
+from sparseref.experiments.comparison import Grids, Kernel, Split, compare, crossed, folds
 from sparseref.experiments.record import Json, Recorder
 from sparseref.experiments.variations import OFFICIAL, WHERE, Digits, load_variation
 
@@ -45,21 +45,25 @@ def each_variation(
         yield name, variations.pop(name)
 
 
-def final_split(kernels: dict[str, Kernel], digits: Digits, max_d: int = 0, n_test: int = N_TEST) -> Split:
+def final_split(kernels: dict[str, Kernel], digits: Digits, max_d: int, n_test: int = N_TEST) -> Split:
     """All the training digits, and the first n_test of the test digits."""
     score = partial(accuracy, digits.test_labels[:n_test])
     return Split(kernels, digits.train, digits.train_labels, digits.test[:n_test], score, max_d)
 
 
-def validation_splits(
-    kernels: dict[str, Kernel], digits: Digits, n_folds: int, max_d: int = 0, most: int = N_TRAIN
-) -> list[Split]:
-    """Splits of the training digits alone. Each scores at most `most` digits."""
+def compare_on(
+    recorder: Recorder, row: str, digits: Digits, kernels: dict[str, Kernel], grids: Grids,
+    n_validation: int = N_TRAIN, n_test: int = N_TEST,
+) -> None:
+    """`compare`, with settings chosen on the training digits alone. At most so many digits validate, and test."""
     X, y = digits.train, digits.train_labels
-    return [
-        Split(kernels, X[train], y[train], X[held[:most]], partial(accuracy, y[held[:most]]), max_d)
-        for train, held in folds(len(X), n_folds)
+    grids = {column: (method, [scaled(each, len(X)) for each in grid]) for column, (method, grid) in grids.items()}
+    max_d = max(each.get("d", 0) for _, grid in grids.values() for each in grid)
+    validation = [
+        Split(kernels, X[train], y[train], X[held[:n_validation]], partial(accuracy, y[held[:n_validation]]), max_d)
+        for train, held in folds(len(X), recorder.folds)
     ]
+    compare(recorder, row, grids, validation, lambda seed: final_split(kernels, digits, max_d, n_test))
 
 
 def scaled(settings: Json, n_train: int) -> Json:
