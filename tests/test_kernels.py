@@ -40,6 +40,11 @@ def test_fast_distances_equal_literal_entry_by_entry(seed, scale, separation):
         assert np.all(np.abs(fast_kernels.squared_distances(Y, Z) - expected) <= AGREEMENT * expected)
 
 
+def test_the_spectrum_keeps_what_exceeds_1e_12_of_the_largest_eigenvalue():
+    assert_close(kernels.spectrum(np.diag([3e-12, 5e-12, 4]))[0] / [4, 5e-12], [1, 1])
+    assert kernels.spectrum(np.zeros((2, 2)))[0].size == 0
+
+
 def test_the_operator_notices_that_its_last_argument_changed():
     Y, M = np.arange(6.0).reshape(2, 3), np.ones((3, 2))
     K = fast_kernels.linear_operator(Y)

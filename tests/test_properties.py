@@ -11,12 +11,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from mrc_problems import both_backends, magnitude, problems, seeds
-from sparseref import kernels, mrc
+from mrc_problems import magnitude, make_problem, problems, seeds
+from sparseref import fast, kernels, mrc
 from sparseref.mrc.dictionary import constants, upper_bound
 from sparseref.mrc.kernel import feature_operator, kernel_map
 from sparseref.mrc.objective import objective
@@ -25,6 +25,7 @@ from sparseref.mrc.variants import keep_unused
 from sparseref.solvers.omp import omp
 from tolerances import AGREEMENT, ROUNDING, assert_close, conditioned
 
+both_backends = pytest.mark.parametrize("backend", [mrc.Steps(), fast], ids=["default", "fast"])
 costly = settings(max_examples=settings().max_examples // 4)
 
 
@@ -92,6 +93,7 @@ def test_proposition_2_is_tight_at_its_witness_and_fails_for_any_smaller_alpha(C
 @both_backends
 @pytest.mark.filterwarnings("ignore:T0 = .* span all")  # such a model cannot classify, but its W is orthonormal too
 @given(problems(decays=(1, 1e2, 1e4)))  # K is often singular, and its other eigenvalues span up to 8 decades
+@example(p=make_problem(0, [6, 6], [2, 2], n=5, d=5, T0=2, decay=1e4))  # W must take even the faintest direction
 def test_W_is_orthonormal_after_the_start_and_after_each_iteration(backend, p):
     fit = partial(mrc.fit, p.K, p.labels, p.d, np.bincount(p.atom_labels), p.T0, steps=backend)
     states = [fit(iterations=0)]

@@ -5,7 +5,7 @@ import pytest
 
 from sparseref import lcc
 from sparseref.lcc.arguments import checked_loss
-from sparseref.lcc.loss import SQUARED, Loss
+from sparseref.lcc.loss import HINGE, SQUARED, Loss
 from tolerances import AGREEMENT, assert_close
 
 X, Y = np.split(np.random.default_rng(0).normal(size=(4, 9)), [2])
@@ -43,6 +43,22 @@ def test_a_parabola_is_tried_both_near_the_targets_and_near_zero(centre):
         checked_loss(pseudo_huber(centre, curvature=0.45), Y + 1000)
 
 
+@pytest.mark.parametrize("share", [0.9, 1.1])
+def test_no_curvature_makes_up_for_a_parabola_that_has_the_wrong_slope(share):
+    with pytest.raises(ValueError, match="not above it"):
+        checked_loss(Loss(SQUARED.value, lambda F, Y: F - share * (F - Y) / 1000, curvature=1000), Y + 10)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_loss_that_is_flat_near_the_targets_and_too_steep_on_one_side_is_refused(side):
+    def beyond(F, Y):
+        return side * np.maximum(0, side * (F - Y) - 2.1)
+
+    loss = Loss(lambda F, Y: 10 * np.sum(beyond(F, Y) ** 2), lambda F, Y: F - 10 * beyond(F, Y), curvature=1)
+    with pytest.raises(ValueError, match="not above it"):
+        checked_loss(loss, 0 * Y)
+
+
 @pytest.mark.parametrize("offset", [0, 1e8, 1e14])
 @pytest.mark.parametrize("kappa", [1e-6, 3, 1e6])
 def test_rounding_does_not_condemn_a_parabola_that_equals_its_loss(kappa, offset):
@@ -58,6 +74,16 @@ def test_the_error_shows_by_how_much_the_parabola_falls_short():
     loss = Loss(lambda F, Y: 2 * np.sum((F - Y) ** 2) + 1, lambda F, Y: F - 2 * (F - Y), curvature=1)
     with pytest.raises(ValueError, match="loss changes by 0, the parabola changes by -9"):
         checked_loss(loss, np.array([[1.5]]))
+
+
+@pytest.mark.parametrize(("loss", "cause"), [
+    (SQUARED._replace(value=1.0), "or another Loss"),
+    (SQUARED._replace(curvature=0), "the curvature of loss"),
+    (HINGE, r"Y has 0 at index \[0, 1\]"),
+], ids=["no function", "no curvature", "not ±1"])
+def test_the_error_names_what_is_wrong_with_a_loss_or_its_first_wrong_target(loss, cause):
+    with pytest.raises(ValueError, match=cause):
+        checked_loss(loss, np.array([[1.0, 0, 3]]))
 
 
 @pytest.mark.parametrize("targets", [lambda F, Y: np.nan * Y, lambda F, Y: Y[0]], ids=["NaN", "one row"])

@@ -75,6 +75,11 @@ def test_a_split_sample_bound_pays_for_one_bit_and_the_cheaper_description_of_th
     assert_close(np.vstack([result.h.w, result.h.b]), np.vstack(new))
 
 
+def test_of_models_with_one_bound_the_first_of_least_risk_is_certified():
+    results = [certificate.Result(1.0, risk, 50, H._replace(w=k * W)) for k, risk in enumerate([0.4, 0.3, 0.3])]
+    assert certificate.best(results) is results[1]
+
+
 def test_a_head_stays_where_it_was_if_its_move_is_not_worth_the_bits():
     result = split_sample(H, sample(1.0001 * W, H.b), DELTA)
     assert np.array_equal(result.h.w, W) and np.array_equal(result.h.b, H.b)

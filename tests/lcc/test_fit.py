@@ -3,7 +3,7 @@ import pytest
 
 from mrc_problems import both_backends
 from sparseref import fast, lcc, steps
-from sparseref.lcc.start import k_means
+from sparseref.lcc.start import k_means, nearest_centres
 from tolerances import AGREEMENT, assert_close
 
 
@@ -39,3 +39,7 @@ def test_the_start_finds_the_means_of_distant_clusters_in_any_units(scale, shift
     X = np.array([[0.0, 1, 100, 102, 200, 204]])
     B = k_means(scale * X + shift, 3, np.random.default_rng(0))
     assert_close((np.sort(B) - shift) / scale, [[0.5, 101, 202]])
+
+
+def test_an_outlier_too_goes_to_its_nearest_centre():
+    assert list(nearest_centres(np.array([[0, 0, 1, 1e9]]), np.array([[0.0, 1]]))) == [0, 0, 1, 1]

@@ -141,8 +141,9 @@ def digit_codes():
     return fast.lcc_code(X, X[:, 1::10] + 0.01, 0.1), digits[::20]
 
 
-def test_the_absolute_head_without_features_is_the_median():
-    _, b = loss_head(np.zeros((1, 3)), np.array([[150e3, 200e3, 900e3]]), 0.1, loss=ABSOLUTE)
+@pytest.mark.parametrize("m", [0, 1])
+def test_the_absolute_head_without_features_is_the_median(m):
+    _, b = loss_head(np.zeros((m, 3)), np.array([[150e3, 200e3, 900e3]]), 0.1, loss=ABSOLUTE)
     assert_close(b, [200e3])
 
 

@@ -60,7 +60,7 @@ def test_fit_is_k_means_then_the_loop_then_a_head_on_label_free_codes(options):
     Y, seen = np.sign(Y), []
     model = fit(X, Y, 4, 2, 0.3, None, head="ridge", callback=lambda s: seen.append(s) or len(seen) == 2, **options)
     start = k_means(X, 4, np.random.default_rng(0))
-    _, state = islice(train(steps, X, Y, start, 2, 0.3, **{"nu": 0, **options}), 2)
+    _, state = islice(train(steps, X, Y, start, 2, 0.3, **options), 2)
     assert_close(np.append(model.B, seen[1].w), np.append(state.B, state.w))
     assert_close(np.append(model.w, model.b), np.append(*steps.ridge(steps.lcc_code(X, state.B, 0.3), Y, 0.1)))
 

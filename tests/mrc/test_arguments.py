@@ -2,15 +2,18 @@
 
 import numpy as np
 import pytest
+from scipy.sparse.linalg import aslinearoperator
 
-from sparseref import mrc
+from sparseref import fast, mrc
 from sparseref.mrc.arguments import as_kernel, without_underflow
+from tolerances import AGREEMENT, assert_close
 
 TWO = np.array([0, 1])
 
 
 def test_only_a_column_whose_squares_would_vanish_is_scaled_up():
-    assert without_underflow(np.array([[0, 3, -4e-200], [0, 0, -2e-200]])).tolist() == [[0, 3, -1], [0, 0, -0.5]]
+    K_new = np.array([[0, 3, -3, -4e-200], [0, 0, 0, -2e-200]])
+    assert without_underflow(K_new).tolist() == [[0, 3, -3, -1], [0, 0, 0, -0.5]]
 
 
 def test_the_warning_counts_the_samples_whose_latent_vector_is_zero():
@@ -35,3 +38,20 @@ def test_an_asymmetry_passes_as_rounding_up_to_a_thousandth_of_the_largest_entry
 def test_d_may_reach_the_number_of_samples_and_each_class_may_have_its_own_size():
     model = mrc.fit(np.diag([2.0, 1]), TWO, d=2, n_atoms=[1, 2], T0=1, iterations=0)
     assert model.A.shape == (2, 2) and list(model.atom_labels) == [0, 1, 1]
+
+
+def test_a_kernel_may_be_an_operator_for_steps_that_only_multiply_by_it():
+    model = mrc.fit(aslinearoperator(np.diag([4.0, 1])), TWO, d=2, n_atoms=1, T0=1, iterations=0, steps=fast)
+    assert_close(np.abs(model.A), np.diag([0.5, 1]), AGREEMENT)
+
+
+@pytest.mark.parametrize(("change", "cause"), [
+    ({"K": np.zeros((2, 2))}, "rank of K, which is 0"),
+    ({"K": -np.ones((400, 400))}, "not positive semidefinite"),
+    ({"K": np.eye(20), "labels": np.arange(1, 21)}, r"but are \[ 1  2  3 \.\.\. 18 19 20\]"),
+    ({"n_atoms": [1, [1, 2]]}, "n_atoms must be an integer"),
+    ({"n_atoms": 10**15}, "64,000,000"),  # GB, for the 2 + 2 rows of B and D
+])
+def test_the_error_names_the_true_cause(change, cause):
+    with pytest.raises((ValueError, MemoryError), match=cause):
+        mrc.fit(**{"K": np.eye(2), "labels": TWO, "d": 2, "n_atoms": 1, "T0": 1, "iterations": 0} | change)

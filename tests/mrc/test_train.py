@@ -6,6 +6,7 @@ import pytest
 
 from mrc_problems import blobs, both_backends, make_problem
 from sparseref import fast, kernels, mrc, steps
+from sparseref.backend import given
 from sparseref.mrc.atoms import sample_atoms
 from tolerances import AGREEMENT, assert_close
 
@@ -51,6 +52,7 @@ def test_the_output_has_the_form_13_and_classifies(backend, iterations):
     model = mrc.fit(K, labels, d=10, n_atoms=4, T0=3, iterations=iterations, steps=backend)
     assert_close(model.A.T @ K @ model.B, model.D, AGREEMENT)
     assert model.X.shape == (12, 60) and list(model.atom_labels) == 4 * [0] + 4 * [1] + 4 * [2]
+    assert abs(model.X).sum() > 0 if iterations else not model.X.any()
     assert np.array_equal(mrc.predict(model, K_new, steps=backend), labels_new)
 
 
@@ -96,6 +98,18 @@ def test_as_printed_an_unused_atom_stays_zero_and_A_is_orthonormal(backend):
     for state in states(p, 2, mrc.as_printed(backend)._replace(mrc_atoms=with_a_zero_atom)):
         assert not state.D[:, 1].any()
         assert_close(state.A.T @ state.A, np.eye(4), AGREEMENT)
+
+
+def test_as_printed_the_start_has_unit_eigenvectors_and_a_gaussian_B():
+    K = np.diag([9.0, 4, 1, 0.5])
+    model = mrc.fit(K, [0, 1, 0, 1], d=2, n_atoms=3, T0=1, iterations=0, seed=5, steps=mrc.as_printed())
+    assert_close(np.abs(model.A), np.eye(4, 2))
+    assert_close(model.D, model.A.T @ K @ np.random.default_rng(5).standard_normal((4, 6)))
+
+
+def test_as_printed_gives_its_steps_under_the_names_that_the_oracle_judges_them_by():
+    own = given(mrc.as_printed())
+    assert own["printed_init"] is own["mrc_init"] and own["printed_transform"] is own["mrc_transform"]
 
 
 def test_the_start_repeats_a_sample_only_if_its_class_has_too_few():

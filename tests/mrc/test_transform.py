@@ -10,7 +10,7 @@ from sparseref import fast, steps
 from sparseref.fast.kernels import linear_operator
 from sparseref.fast.transform import weighted_parts
 from sparseref.mrc.objective import objective
-from sparseref.mrc.transform import coefficients, dictionary, scatter_matrices, trace_objective
+from sparseref.mrc.transform import coefficients, dictionary, lowest_eigenvectors, scatter_matrices, trace_objective
 from sparseref.mrc.variants import printed_init, printed_transform, unit_rows_transform
 from tolerances import AGREEMENT, ROUNDING, assert_close, conditioned
 
@@ -49,11 +49,13 @@ def test_unit_rows_are_the_printed_rows_of_W_at_unit_length_with_the_same_atoms_
     assert_close(D, W @ p.Y @ p.B)
 
 
-def test_a_printed_row_of_W_that_is_zero_is_not_scaled():
+@pytest.mark.parametrize("d", [1, 2])
+def test_a_printed_row_of_W_that_is_zero_is_not_scaled(d):
     # K has rank 1. Its one direction has a positive eigenvalue of R1 − R2, so the step prefers K's null space.
     K, two = np.diag([4.0, 0]), np.array([0, 1])
-    A, _ = unit_rows_transform(K, two, np.eye(2), np.array([[4.0, 4], [0, 0]]), two, np.array([[-1.0, 0], [0, 0]]))
-    assert_close(np.abs(A), [[0, 0.5], [1, 0]])
+    D, X = np.array([[4.0, 4], [0, 0]]), np.array([[-1.0, 0], [0, 0]])
+    A, _ = unit_rows_transform(K, two, np.eye(2, d), D[:d], two, X)
+    assert_close(np.abs(A), np.array([[0, 0.5], [1, 0]])[:, :d])
 
 
 @pytest.mark.parametrize("atoms_in_use", [0, 1, 6], ids=["no negative eigenvalue", "fewer than d", "d"])
@@ -83,6 +85,10 @@ def test_the_start_names_the_rank_that_d_exceeds(backend):
 @given(problems())
 def test_equation_17_recovers_D_exactly(p):
     assert_close(dictionary(p.K, p.A, coefficients(p.K, p.A, p.D)), p.D)
+
+
+def test_equation_17_does_not_invert_a_row_of_W_that_is_mere_rounding():
+    assert_close(coefficients(np.diag([2, 1e-14]), np.eye(2), np.ones((2, 1))), [[0.5], [0]])
 
 
 def input_space_scatter(p):
@@ -133,6 +139,12 @@ def test_where_every_A_ties_the_step_keeps_the_dominant_directions(backend, N):
     p.X[:] = 0
     Z = backend.mrc_transform(**arguments(p, STAGE_3))[0].T @ p.K
     assert_close(np.linalg.eigvalsh(Z @ Z.T), np.linalg.eigvalsh(p.K)[-3:], AGREEMENT)
+
+
+@pytest.mark.parametrize("size", [0, 1])
+def test_where_R1_equals_R2_but_for_rounding_the_energy_decides(size):
+    U = lowest_eigenvectors(size * np.eye(2), size * np.diag([1 + 1e-15, 1]), d=1, energy=np.diag([1.0, 2]))
+    assert_close(np.abs(U), [[0], [1]])
 
 
 @given(seeds, st.integers(1, 6), st.sampled_from(["flat", "steep", "repeated", "low rank", "identity"]), st.booleans())

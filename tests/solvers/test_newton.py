@@ -23,6 +23,12 @@ def test_the_squared_loss_gets_its_closed_form_in_two_steps(monkeypatch, unit):
     assert miss == 0
 
 
+def test_a_row_in_small_units_is_solved_as_well_as_a_large_one():
+    unit = np.array([[1], [1e-20]])
+    C, _ = newton(lambda F: F - unit * Y, Q, PENALTY, START)
+    assert_close(C / unit, Y @ Q.T / (1 + PENALTY), AGREEMENT)
+
+
 def test_the_logistic_gradient_vanishes_within_a_few_steps(monkeypatch):
     monkeypatch.setattr("sparseref.solvers.newton.MOST_STEPS", 6)
     C, miss = newton(logistic_slopes, Q, PENALTY, START)
@@ -40,8 +46,8 @@ def test_a_start_where_the_loss_has_no_curvature_still_reaches_the_minimum():
 
 def test_at_its_limit_newton_returns_the_gradient_s_share_of_its_terms(monkeypatch):
     monkeypatch.setattr("sparseref.solvers.newton.MOST_STEPS", 1)
-    _, miss = newton(lambda F: F - 4, np.eye(1), np.array([3.0]), np.array([[2.0]]))
-    assert_close(miss, (-2 + 3 * 2) / (2 + 3 * 1), DIFFERENCED)  # the slope is −2, and the step takes C from 2 to 1
+    _, miss = newton(lambda F: F - 8, np.eye(1), np.array([3.0]), np.array([[4.0]]))
+    assert_close(miss, (-4 + 3 * 4) / (4 + 3 * 2), DIFFERENCED)  # the slope is −4, and the step takes C from 4 to 2
 
 
 def test_differences_of_the_slopes_give_the_curvature():
@@ -58,7 +64,7 @@ def test_the_line_search_spends_nine_tenths_of_the_slope_at_any_scale_and_never_
 
 def test_the_line_search_ends_at_a_kink_once_it_has_halved_its_way_down_to_rounding():
     tried = []
-    assert_close(line_search(lambda t: tried.append(t) or np.sign(t - [np.pi, 0.01]), 2), [np.pi, 0.01])
+    assert_close(line_search(lambda t: tried.append(t) or np.where(t > [np.pi, 0.01], 1, -1), 2), [np.pi, 0.01])
     assert len(tried) < 60
 
 
