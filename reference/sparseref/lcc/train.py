@@ -74,7 +74,7 @@ def fit(
     nu          ν, a penalty that keeps the loop's w bounded; the abstract has 0
     lambda_r    λr, the penalty of the head
     loss        ℓ: SQUARED, ABSOLUTE, LOGISTIC or HINGE from `sparseref.lcc.loss`, or your own `Loss`
-    head        None follows the loss; "ridge" is the step `ridge` whatever the loss, and "loss" never is
+    head        "ridge", or "loss" to minimise ℓ. None is "loss", unless the backend's `ridge` is another head.
     seed        a number or a numpy generator, for k-means
     steps       a backend, such as `fast`; the steps that it lacks are literal
     callback    sees the `State` after each iteration, and stops the loop by returning True

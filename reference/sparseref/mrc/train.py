@@ -52,10 +52,10 @@ def train(
     A = steps.mrc_init(K=K, d=d)                                                                 # Initialize *
     Z = A.T @ K
     D = steps.mrc_atoms(Z=Z, labels=labels, atom_labels=atom_labels, rng=rng)                    # *
-    X = np.broadcast_to(0.0, (len(atom_labels), len(labels)))  # no codes yet
+    X = np.broadcast_to(0.0, (len(atom_labels), len(labels)))  # no codes yet: zeros that take no memory
     while True:
         yield State(A, Z, D, X, atom_labels)
-        D = D / lengths(D)  # changes no OMP approximation, and keeps a short atom from dominating (23)
+        D = D / lengths(D)  # changes no OMP approximation, and keeps the codes on one scale
         X = steps.mrc_code(Z=Z, labels=labels, D=D, atom_labels=atom_labels, T0=T0)              # Stage 1
         D = steps.mrc_dictionary(Z=Z, labels=labels, D=D, atom_labels=atom_labels, X=X)          # Stage 2
         A, D = steps.mrc_transform(K=K, labels=labels, A=A, D=D, atom_labels=atom_labels, X=X)   # Stage 3 *

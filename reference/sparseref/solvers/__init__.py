@@ -1,1 +1,1 @@
-"""The sparse solvers that both papers call, one sample at a time."""
+"""What the papers' steps call: sparse coders, least squares, and Newton's method."""
