@@ -88,6 +88,14 @@ def test_an_atom_of_another_length_neither_fails_our_steps_nor_hides_the_other_a
     assert not verdict_on(oracle.Case(step, inputs), getattr(ports, step)).ok or factor == 1e6  # pinv drops the rest
 
 
+def test_any_rotation_of_an_ill_conditioned_start_passes_with_room():
+    inputs, rng = hard_case("mrc_init", "very_fast_decay").inputs, np.random.default_rng(0)
+    A = ports.mrc_init(**inputs)
+    for _ in range(20):
+        verdict = oracle.check("mrc_init", inputs, A @ np.linalg.qr(rng.standard_normal((24, 24)))[0])
+        assert verdict.ok and verdict.worst.ratio < 0.5
+
+
 def test_a_float32_A_step_is_judged_in_a_linear_fit_where_the_old_A_would_pass_too():
     case = hard_case("mrc_transform", "digits_linear")
     assert verdict_on(case, ports.rounded(ports.mrc_transform), "float32").ok

@@ -92,10 +92,10 @@ class Kernel:
             return replace(condition, doubt=TOO_FAR), False
         return condition, True
 
-    def ritz(self, A: Matrix, RA: Matrix) -> tuple[Vector, Vector]:
-        """For the pencil (R, K) on the span of A: the values, ascending, and the residual of each column."""
+    def ritz(self, A: Matrix, RA: Matrix, quotient: Matrix) -> tuple[Vector, Vector]:
+        """For the pencil (R, K) on the span of A, given A'RA: the values, ascending, and each column's residual."""
         KA = self @ A
-        gram, quotient = A.T @ KA, A.T @ RA
+        gram = A.T @ KA
         residual = RA - KA @ np.linalg.solve(gram, quotient)
         return np.asarray(scipy.linalg.eigvalsh(quotient, gram), float), lengths(residual) / math.sqrt(self.norm)
 
@@ -117,7 +117,8 @@ def mrc_init(inputs: Values, outputs: Values, precision: Precision, partial: boo
     if not spans:
         return
     kappa = K.norm / K.values[d - 1]
-    values, residual = K.ritz(A, K @ (K @ A))
+    KA = K @ A
+    values, residual = K.ritz(A, K @ KA, KA.T @ KA)  # in A'(K KA), a long A would magnify our own rounding
     lost = max(0.0, 1 - values.sum() / K.values[:d].sum())
     cost = f"the latent space lacks {percent(lost)} of the energy that the dominant eigenvectors keep"
     yield precision.condition(
@@ -177,7 +178,8 @@ class Transform:
         blur = float((scipy.linalg.eigvalsh(blurred)[:d] - optimum).max())
         rounding = K.noise + (precision.eps + K.skew) * self.conditioning(A)
         floor = 10 * K.defect
-        values, residual = K.ritz(A, self.R(A) / scale)
+        RA = self.R(A) / scale
+        values, residual = K.ritz(A, RA, A.T @ RA)
         excess = values - optimum
         before = np.trace(np.linalg.pinv(self.Z @ self.A) @ self.A.T @ self.R(self.A)) / scale
         cost = forgone(excess.sum(), before - optimum.sum())
