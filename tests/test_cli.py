@@ -116,7 +116,7 @@ def test_a_port_may_be_a_module_and_may_import_its_neighbours(folder):
 
 
 def test_answers_to_exported_vectors_are_graded(folder, monkeypatch):
-    monkeypatch.setattr(exchange, "hard_cases", list)
+    monkeypatch.setattr(exchange, "hard_recipes", lambda steps: [])
     monkeypatch.setattr(exchange, "vectors", lambda: oracle.vectors(SimpleNamespace(mrc_init=abs)))
     assert cli.main(["vectors", "vectors"]) == 0
     (folder / "answers").mkdir()

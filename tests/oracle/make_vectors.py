@@ -19,7 +19,7 @@ from oracle.wrong import WRONG
 from sparseref import oracle, steps
 from sparseref.experiments.digits import load_digits
 from sparseref.oracle import files, suite
-from sparseref.oracle.case import outputs_of
+from sparseref.oracle.calls import outputs_of
 from sparseref.oracle.contract import STEPS, dimensions, read_inputs
 
 DECISIVE = 100  # times the float32 tolerance

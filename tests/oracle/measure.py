@@ -12,10 +12,11 @@ from oracle.right import RIGHT
 from oracle.shortcuts import SHORTCUTS, hard_case
 from oracle.wrong import WRONG
 from sparseref import fast, oracle, steps
-from sparseref.oracle import adapters, suite
+from sparseref.oracle import adapters
 from sparseref.oracle.contract import STEPS
 from sparseref.oracle.promises import judged_steps
 from sparseref.oracle.suite import generated
+from sparseref.oracle.suite.hard import hard_recipes
 
 
 def tally(cases, ports):
@@ -46,7 +47,8 @@ def sized():
 def hard():
     """Every right port, the literal steps and the shortcuts' right twins, on the hard cases."""
     twins = {(str(each), "float64"): {each.step: each.right} for each in SHORTCUTS}
-    tally(suite.hard_cases(), RIGHT | twins | {("literal", "float64"): judged_steps(steps)})
+    cases = (each.case() for each in hard_recipes(dict.fromkeys(STEPS)))
+    tally(cases, RIGHT | twins | {("literal", "float64"): judged_steps(steps)})
 
 
 def missed():

@@ -157,8 +157,8 @@ def exact(F, Z, P):
     return np.column_stack([active_set(F, z, p) for z, p in zip(Z.T, P.T, strict=True)])
 
 
-def fista(F, Z, P, iterations=20000, lowest=-np.inf):
-    """Batched, with restarts. It runs until its steps are down to rounding."""
+def fista(F, Z, P, iterations=20000, lowest=-np.inf, finish=None):
+    """Batched, with restarts. It runs until its steps are down to rounding; at its cap, `finish` may take over."""
     L = la.norm(F, 2) ** 2
     S = ahead = np.zeros_like(P)
     t = np.ones(P.shape[1], F.dtype)
@@ -169,7 +169,11 @@ def fista(F, Z, P, iterations=20000, lowest=-np.inf):
             return new
         t = np.where(((ahead - new) * (new - S)).sum(axis=0) > 0, 1, t + 0.5)
         S, ahead = new, new + (t - 1) / (t + 0.5) * (new - S)
-    return S
+    return finish(F, Z, P) if finish else S
+
+
+def careful_fista(F, Z, P):
+    return fista(F, Z, P, finish=exact)
 
 
 def squared_distances(X, B):

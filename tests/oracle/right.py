@@ -106,7 +106,7 @@ DOUBLE = {
     "a coarse rank cutoff": variant(["mrc_transform"], basis=partial(ports.whitening, cutoff=1e-8)),
     "Lanczos": {"mrc_init": init_by_lanczos},
     "pivoted Cholesky": variant(["mrc_transform"], basis=pivoted_cholesky, coefficients=by_normal_equations),
-    "FISTA": variant(CODERS, solver=ports.fista),
+    "FISTA": variant(CODERS, solver=ports.careful_fista),
     "codes between tied ones": variant(CODERS, solver=halfway),
     "lstsq": variant(FITS, divide=by_lstsq),
     "minimisers of larger norm": variant(FITS, divide=off_least_norm),

@@ -10,15 +10,22 @@ from oracle import ports
 from sparseref import fast
 from sparseref.arrays import dense
 from sparseref.oracle.contract import STEPS
+from sparseref.oracle.suite import generated
 
 
 class Pair(NamedTuple):
     step: str
     bug: str
+    shown_by: str  # the generated case with this twist, or with most of one of these sizes
     make: Callable  # (step, buggy) -> a new port, with no state from earlier tests
 
     def __str__(self):
         return f"{self.step}: {self.bug}"
+
+    def case(self):
+        def rank(recipe):
+            return recipe.twist == self.shown_by, [recipe.sizes.get(letter, 0) for letter in self.shown_by.split()]
+        return max(generated.recipes(self.step), key=rank).case()
 
 
 def inner(step):
@@ -149,38 +156,39 @@ def sorted_by_class(step, buggy):
     return port
 
 
-def pairs(bug, steps, make, **options):
-    return [Pair(step, bug, partial(make, **options)) for step in steps.split()]
+def pairs(bug, shown_by, steps, make, **options):
+    return [Pair(step, bug, shown_by, partial(make, **options)) for step in steps.split()]
 
 
 PAIRS = [
-    *pairs("the last batch of 4096 is lost", "omp mrc_code mrc_residuals lcc_code lcc_supervised_code", batched,
+    *pairs("the last batch of 4096 is lost", "N n", "omp mrc_code mrc_residuals lcc_code lcc_supervised_code", batched,
            size=4096, fault=last_lost),
-    *pairs("the last tile of 32 is lost", "l1_code", batched, size=32, fault=last_lost),
-    *pairs("every batch of 8192 reads the first", "omp lcc_code", batched, size=8192, fault=offset_forgotten),
-    *pairs("a batch's buffer is not cleared", "omp mrc_code", batched, size=1024, fault=not_cleared),
-    *pairs("a sum stops at the last whole batch", "mrc_dictionary mrc_transform printed_transform", truncated,
+    *pairs("the last tile of 32 is lost", "", "l1_code", batched, size=32, fault=last_lost),
+    *pairs("every batch of 8192 reads the first", "N n", "omp lcc_code", batched, size=8192, fault=offset_forgotten),
+    *pairs("a batch's buffer is not cleared", "N", "omp mrc_code", batched, size=1024, fault=not_cleared),
+    *pairs("a sum stops at the last whole batch", "N", "mrc_dictionary mrc_transform printed_transform", truncated,
            name="X", axis=1, kept=whole_tiles(1024, 1024)),
-    *pairs("a sum stops at the last whole batch", "lcc_basis ridge", truncated, name="S", axis=1,
+    *pairs("a sum stops at the last whole batch", "n", "lcc_basis ridge", truncated, name="S", axis=1,
            kept=whole_tiles(4096, 4096)),
-    *pairs("dimensions beyond a vector's width are lost", "omp mrc_code mrc_residuals mrc_dictionary", truncated,
+    *pairs("dimensions beyond a vector's width are lost", "d", "omp mrc_code mrc_residuals mrc_dictionary", truncated,
            name="Z", axis=0, kept=whole_tiles(8, 256)),
-    *pairs("room for 1024 dimensions", "lcc_code lcc_basis", truncated, name="X", axis=0, kept=lambda size: 1024),
-    *pairs("room for 4096 atoms", "omp mrc_code mrc_residuals", truncated, name="D", axis=1, kept=lambda size: 4096),
-    *pairs("room for 1024 atoms", "lcc_code", truncated, name="B", axis=1, kept=lambda size: 1024),
-    *pairs("room for 256 targets", "lcc_supervised_code lcc_basis ridge", truncated, name="Y", axis=0,
+    *pairs("room for 1024 dimensions", "d", "lcc_code lcc_basis", truncated, name="X", axis=0, kept=lambda size: 1024),
+    *pairs("room for 4096 atoms", "K", "omp mrc_code mrc_residuals", truncated, name="D", axis=1,
+           kept=lambda size: 4096),
+    *pairs("room for 1024 atoms", "m", "lcc_code", truncated, name="B", axis=1, kept=lambda size: 1024),
+    *pairs("room for 256 targets", "q", "lcc_supervised_code lcc_basis ridge", truncated, name="Y", axis=0,
            kept=lambda size: 256),
-    *pairs("the kernel's last tile is lost", "mrc_init printed_init", truncated, name="K", axis=0,
-           kept=whole_tiles(16, 1024)),
-    *pairs("an index of ten bits", "omp mrc_code lcc_code", narrow_index, limit=1024),
-    *pairs("labels of one byte", "mrc_code mrc_dictionary mrc_transform mrc_residuals", narrow_labels),
-    *pairs("room for 64 picks", "omp mrc_code mrc_residuals", few_picks),
-    *pairs("Fortran order is read as row-major", "omp mrc_transform ridge", raw_memory, layout="fortran"),
-    *pairs("strides are ignored", "mrc_code mrc_init lcc_basis", raw_memory, layout="strided"),
-    *pairs("atoms are cached by shape", "omp mrc_residuals", cached, name="D", key=np.shape),
-    *pairs("atoms are cached by address", "lcc_code", cached, name="B", key=id),
-    *pairs("the kernel is cached by address", "mrc_init mrc_transform", cached, name="K", key=id),
-    *pairs("the result's buffer is reused", "omp mrc_dictionary", reused_output),
-    *pairs("an empty class shifts the others", "mrc_code mrc_dictionary mrc_transform", classes_present),
-    *pairs("sorting by class is not undone", "mrc_code", sorted_by_class),
+    *pairs("the kernel's last tile is lost", "d", "mrc_init printed_init", truncated, name="K", axis=0,
+           kept=whole_tiles(16, 512)),
+    *pairs("an index of ten bits", "K m", "omp lcc_code", narrow_index, limit=1024),
+    *pairs("labels of one byte", "C", "mrc_code mrc_dictionary mrc_transform mrc_residuals", narrow_labels),
+    *pairs("room for 64 picks", "T0", "omp mrc_code mrc_residuals", few_picks),
+    *pairs("Fortran order is read as row-major", "fortran", "omp mrc_transform ridge", raw_memory, layout="fortran"),
+    *pairs("strides are ignored", "strided", "mrc_code mrc_init lcc_basis", raw_memory, layout="strided"),
+    *pairs("atoms are cached by shape", "again", "omp mrc_residuals", cached, name="D", key=np.shape),
+    *pairs("atoms are cached by address", "again", "lcc_code", cached, name="B", key=id),
+    *pairs("the kernel is cached by address", "again", "mrc_init mrc_transform", cached, name="K", key=id),
+    *pairs("the result's buffer is reused", "again", "omp mrc_dictionary", reused_output),
+    *pairs("an empty class shifts the others", "empty_class", "mrc_code mrc_dictionary mrc_transform", classes_present),
+    *pairs("sorting by class is not undone", "N", "mrc_code", sorted_by_class),
 ]

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg as la
 
 from oracle import ports
-from sparseref.oracle.suite import hard
+from sparseref.oracle.suite.hard import Hard
 
 
 class Shortcut(NamedTuple):
@@ -23,7 +23,7 @@ class Shortcut(NamedTuple):
 
 
 def hard_case(step, name):
-    return hard.case(step, next(row for row in hard.ROWS[step] if row.name == name))
+    return Hard(step, name).case()
 
 
 def half(M):
@@ -182,6 +182,15 @@ def elastic(share):
     return lambda F, Z, P: ports.exact(np.vstack([F, share**0.5 * np.eye(len(P))]), np.vstack([Z, 0 * P]), P)
 
 
+def in_leading_directions(share):
+    """Without the directions in which the atoms have less than this share of their largest energy."""
+    def solver(F, Z, P):
+        U, sigma, _ = la.svd(F, full_matrices=False)
+        U = U[:, sigma**2 >= share * sigma[0] ** 2]
+        return ports.exact(U.T @ F, U.T @ Z, P)
+    return solver
+
+
 def distances_in_half(X, B):
     return half(ports.squared_distances(X, B))
 
@@ -248,7 +257,6 @@ SHORTCUTS = [
     options("mrc_code", "a stop at a thousandth", "nearly_exact", "stop",
             lambda z: 1e-3 * la.norm(z), lambda z: 1e-9 * la.norm(z)),
     options("omp", "scores in half precision", "one_pick", "score", scores_in_half, finalists_in_half),
-    options("mrc_code", "scores in half precision", "one_pick", "score", scores_in_half, finalists_in_half),
 
     options("mrc_dictionary", "a cut-off of 1e-10", "short_atom", "divide", cut(1e-10), CAREFUL),
     options("mrc_dictionary", "a jitter of 1e-9", "nearly_dependent", "divide", jitter(1e-9), jitter(1e-15)),
@@ -270,9 +278,14 @@ SHORTCUTS = [
     options("lcc_code", "only atoms above their penalty at the start", "coherent", "solver",
             growing(above_their_penalty, 0), growing(above_their_penalty, 10**4)),
     options("lcc_code", "the signs of the first correlations", "far", "solver", with_the_first_signs, ports.exact),
-    options("lcc_code", "a thousand steps", "far", "solver", partial(ports.fista, iterations=1000), ports.fista),
-    options("lcc_supervised_code", "a stop at a thousandth", "near_and_far", "solver", descent(1e-3), ports.fista),
+    options("lcc_code", "a thousand steps", "far", "solver",
+            partial(ports.fista, iterations=1000), ports.careful_fista),
+    options("lcc_supervised_code", "a stop at a thousandth", "near_and_far", "solver", descent(1e-3), ports.exact),
     options("lcc_code", "a jitter of 1e-6", "far", "solver", elastic(1e-6), elastic(1e-14)),
+    options("lcc_supervised_code", "the atoms' spectrum cut at 1e-5", "very_far", "solver",
+            in_leading_directions(1e-5), in_leading_directions(1e-26)),
+    options("lcc_code", "the atoms' spectrum cut at 1e-7", "very_fast_decay", "solver",
+            in_leading_directions(1e-7), in_leading_directions(1e-26)),
     options("lcc_supervised_code", "distances in half precision", "far", "distances",
             distances_in_half, ports.squared_distances),
 

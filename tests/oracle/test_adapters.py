@@ -1,5 +1,7 @@
 """The peers solve our problems through their adapters. What they get wrong is in notebooks/results/README.md."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -20,4 +22,4 @@ def test_the_omp_of_spams_is_recognised_as_order_recursive():
     inputs = {"D": np.array([[2.0, 2, 1], [0, 1, 0], [0, 0, 1]]), "Z": np.array([[2.0], [2], [1]]), "T0": 2}
     X = adapters.SPAMS.omp(**inputs)
     np.testing.assert_allclose(X[:, 0], [-1, 2, 0], atol=1e-8)  # it adds 1e-10 to the Gram matrix's diagonal
-    assert "order-recursive" in oracle.check("omp", inputs, X).mistake
+    assert "order-recursive" in oracle.run(SimpleNamespace(omp=adapters.SPAMS.omp), quick=True).failures[0].mistake

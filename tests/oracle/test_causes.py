@@ -88,8 +88,8 @@ def test_a_given_alpha_of_zero_that_is_ignored_is_named():
 
 
 @pytest.mark.parametrize(("step", "inputs", "outputs", "expected"), [
-    ("omp", {"D": np.eye(2), "Z": [[4], [3]], "T0": 1}, [[0], [3]], [9 / 25, 7 / 25]),
-    ("mrc_residuals", {"D": np.eye(2), "Z": [[4], [3]], "atom_labels": [0, 0], "T0": 1}, [[4]], [9 / 25, 5 / 25]),
+    ("omp", {"D": np.eye(2), "Z": [[4], [3]], "T0": 1}, [[0], [3]], [7 / 25, 9 / 25]),
+    ("mrc_residuals", {"D": np.eye(2), "Z": [[4], [3]], "atom_labels": [0, 0], "T0": 1}, [[4]], [5 / 25, 9 / 25]),
     ("mrc_init", {"K": np.diag([4, 3, 1]), "d": 1}, [[0], [3**-0.5], [0]], [1 / 4]),
     ("ridge", {"S": [[-1, 1]], "Y": [[-1, 1]], "lambda_r": 0}, ([[0.9]], [0]), [0.1]),
     # (2 − s)² + |s| is least at s = 1.5, with 1.75; s = 1 costs 2. At unit length the codes are 0.75 and 0.5.

@@ -7,7 +7,6 @@ import subprocess
 import zipfile
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,21 +14,22 @@ import scipy.io
 import scipy.sparse
 
 from oracle.make_vectors import fingerprint
-from sparseref import oracle, steps
-from sparseref.oracle import exchange, suite
+from sparseref import oracle
+from sparseref.oracle import exchange
 from sparseref.oracle.suite import generated
+from sparseref.oracle.suite.hard import hard_recipes
 
 HERE = Path(__file__).parent
 VECTORS = {case.name: case for case in oracle.vectors()}
 RIDGE = [case for case in VECTORS.values() if case.step == "ridge"]
-HARD = suite.hard_cases(SimpleNamespace(ridge=steps.ridge))
+HARD = [each.case() for each in hard_recipes({"ridge": None})]
 
 
 @pytest.fixture(scope="module", autouse=True)
 def only_the_hard_cases_of_ridge():
     """Those of all steps take long to write."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(exchange, "hard_cases", lambda: HARD)
+        patch.setattr(exchange, "hard_recipes", lambda steps: HARD)
         yield
 
 
@@ -157,7 +157,7 @@ def test_a_missing_answer_is_not_a_pass_and_the_worse_of_two_counts(tmp_path):
 def test_hard_cases_are_answered_all_or_none_but_for_those_that_float32_cannot_decide(tmp_path, monkeypatch):
     case = next(case for case in RIDGE if case.float32)
     hard = [replace(case, name="ridge_hard_plain", outputs={}), replace(case, name="ridge_hard_fine", float32=False)]
-    monkeypatch.setattr(exchange, "hard_cases", lambda: hard)
+    monkeypatch.setattr(exchange, "hard_recipes", lambda steps: hard)
     for each in RIDGE:
         (tmp_path / f"{each.name}.npz").write_bytes(npz(**each.outputs))
     assert (report := oracle.grade(tmp_path)).ok and "No hard case was answered for ridge" in str(report)

@@ -8,10 +8,10 @@ import pytest
 
 from oracle import ports, scaled
 from sparseref import fast, oracle, steps
-from sparseref.oracle import runner
-from sparseref.oracle.contract import STEPS, dimensions
-from sparseref.oracle.judge import Judge
+from sparseref.oracle import exchange, runner
+from sparseref.oracle.contract import STEPS
 from sparseref.oracle.suite import generated
+from sparseref.oracle.suite.hard import Hard
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:oracle")  # of the ports, never of the judge
 
@@ -24,20 +24,18 @@ def named(bug):
     return next(pair for pair in scaled.PAIRS if pair.bug == bug)
 
 
+@pytest.mark.usefixtures("undiagnosed")
 @pytest.mark.parametrize("pair", scaled.PAIRS, ids=str)
 def test_a_generated_case_catches_each_bug_even_in_float32_and_passes_its_right_twin(pair):
-    judge = Judge(Judge.named("float32", None).precision, explains=False)
-    cases = (recipe.case() for recipe in generated.recipes(pair.step))
-    caught = next(case for case in cases if case.tried(port(pair, True), judge).status == "wrong")
-    assert caught.run(port(pair, False)).ok
+    case = pair.case()
+    assert case.run(port(pair, True), "float32").status == "wrong" and case.run(port(pair, False)).ok
 
 
 @pytest.mark.parametrize("step", STEPS)
 def test_the_small_generated_cases_pass_the_literal_steps_and_a_float32_port(step):
     single = SimpleNamespace(**{step: ports.rounded(getattr(ports, step))})
-    for case in (recipe.case() for recipe in generated.recipes(step) if recipe.sizes.get("N", 0) == 67 or recipe.twist):
-        if max(dimensions(step, case.inputs).values()) <= 67:
-            assert case.run(steps) and case.run(single, "float32")
+    for case in (recipe.case() for recipe in generated.recipes(step) if recipe.twist in ("strided", "empty_class")):
+        assert case.run(steps) and case.run(single, "float32")
 
 
 def test_a_failure_is_shrunk_to_where_it_begins_and_can_be_saved_and_run_again(tmp_path):
@@ -56,9 +54,17 @@ def test_a_failure_is_shrunk_to_where_it_begins_and_can_be_saved_and_run_again(t
 @pytest.mark.parametrize("suffix", [".npz", ".mat"])
 def test_a_saved_case_keeps_its_layout_and_its_earlier_call(bug, suffix, tmp_path):
     pair = named(bug)
-    oracle.run(port(pair, True)).failures[0].example.save(tmp_path / f"case{suffix}")
+    pair.case().run(port(pair, True)).example.save(tmp_path / f"case{suffix}")
     case = oracle.Case.load(tmp_path / f"case{suffix}")
     assert case.run(port(pair, True)).status == "wrong" and case.run(port(pair, False)).ok
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".mat"])
+def test_a_case_without_a_layout_is_row_major_as_drawn_and_as_loaded(suffix, tmp_path):
+    for case in (generated.recipes("mrc_transform")[0].case(), Hard("omp", "coherent").case()):
+        case.save(tmp_path / f"case{suffix}")
+        for each in (case, oracle.Case.load(tmp_path / f"case{suffix}")):
+            assert all(value.flags.c_contiguous for value in each.inputs.values() if np.ndim(value))
 
 
 def test_the_report_says_what_it_covered_and_own_sizes_reach_further():
@@ -97,6 +103,8 @@ def test_generated_cases_never_change_since_users_keep_answers_to_them():
 @pytest.mark.parametrize("format", ["npz", "mat"])
 def test_another_program_can_answer_the_generated_cases(format, tmp_path, monkeypatch):
     monkeypatch.setattr(generated, "SIZES", {step: sizes[:1] for step, sizes in generated.SIZES.items()})
+    monkeypatch.setattr(exchange, "vectors", list)
+    monkeypatch.setattr(exchange, "hard_recipes", lambda steps: [])
     oracle.export(tmp_path, format, generated=True)
     assert not oracle.grade(tmp_path).verdicts
     paths = sorted(tmp_path.glob("mrc_dictionary_d19*"))

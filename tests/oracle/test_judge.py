@@ -62,6 +62,7 @@ def test_tol_admits_an_approximate_solver_and_is_reported():
     assert lenient.ok and "tol=0.001" in lenient.reason
 
 
+@pytest.mark.usefixtures("undiagnosed")
 def test_max_samples_finds_a_wrong_code_anywhere_and_says_what_it_left():
     inputs = {"D": np.eye(2), "Z": np.ones((2, 50)), "T0": 2}
     verdict = oracle.check("omp", inputs, inputs["Z"], max_samples=5)

@@ -3,7 +3,8 @@
     contract.py, verdict.py            the steps' arguments and results, and what the oracle answers
     judge.py, certificates/            `check`, and what makes a result right
     runner.py, suite/, isolation.py    `run`, its cases, and the same in a process that may crash
-    case.py, files.py, exchange.py     cases as files: `export` and `grade`
+    case.py, calls.py                  one call, and how a port's step is called
+    exchange.py, files.py              cases as files: `export` and `grade`
     program.py, dump.py                `replay`, of a whole program
     watcher.py                         `watch`
     promises.py, adapters.py           what is judged in a backend, and other libraries as backends

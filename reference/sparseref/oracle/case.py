@@ -1,7 +1,6 @@
 """One call of one step, which can be run, judged, saved and loaded."""
 
-from collections.abc import Callable, Mapping
-from copy import deepcopy
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from sparseref.oracle import files
-from sparseref.oracle.contract import STEPS, Values, arguments_of, read_inputs, read_outputs, real_array, result_shapes
+from sparseref.oracle.calls import attempt, attempt_twice, laid_out, outputs_of
+from sparseref.oracle.contract import STEPS, Values, arguments_of, read_inputs, real_array, result_shapes, row_major
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps
 from sparseref.oracle.verdict import Condition, Verdict
 
 WORDS = ("step", "name", "catches", "layout")
-NO_MEMORY = "running out of memory is no mistake; free some, or check the step at smaller sizes"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,67 +104,4 @@ def arguments_in(values: Mapping[str, Any], step: str, prefix: str) -> Values:
         if prefix + key in values:
             array = real_array(key, values[prefix + key])
             inputs[key] = array if len(letters) == 2 else files.reshaped(array, (array.size,) * len(letters))
-    return read_inputs(step, inputs)
-
-
-def laid_out(inputs: Values, layout: str) -> Values:
-    """A copy of the inputs. A strided array is every other entry of a larger one, whose other entries are wrong."""
-    copies = deepcopy(inputs)
-    for name, value in inputs.items():
-        if isinstance(value, np.ndarray) and layout == "fortran":
-            copies[name] = np.array(value, order="F")
-        if isinstance(value, np.ndarray) and layout == "strided":
-            larger = np.full([2 * size + 1 for size in value.shape], value.max(initial=0))
-            copies[name] = larger[(slice(1, None, 2),) * value.ndim]
-            copies[name][...] = value
-    return copies
-
-
-def attempt(
-    function: Callable[..., Any], step: str, inputs: Values, given: Values, judge: Judge,
-) -> tuple[Verdict, Any, BaseException | None]:
-    """Calls a step on `given`, a copy of the inputs. Returns the verdict, its result, and what it raised."""
-    try:
-        returned = function(**given)
-    except (Exception, SystemExit) as error:
-        starved = isinstance(error, MemoryError) or "OutOfMemory" in type(error).__name__  # the second on a GPU
-        raised = Condition(f"the step raised {type(error).__name__}: {error}", doubt=NO_MEMORY if starved else "")
-        return judge.refusal(step, raised), None, error
-    changed = [name for name in inputs if not np.array_equal(inputs[name], given[name])]
-    if changed:
-        return judge.refusal(step, Condition(f"the step changed its input {', '.join(changed)}")), returned, None
-    del given  # K may be large
-    return judge.verdict(step, inputs, returned), returned, None
-
-
-def attempt_twice(
-    function: Callable[..., Any], step: str, earlier: Values, inputs: Values, judge: Judge
-) -> tuple[Verdict, Any]:
-    """The second call gets the very arrays of the first, with other values, as in a loop that updates in place."""
-    given = deepcopy(earlier)
-    verdict, first, _ = attempt(function, step, earlier, given, judge)
-    if verdict.status == "wrong":
-        return verdict, None
-    for name, value in inputs.items():
-        if isinstance(value, np.ndarray):
-            given[name][...] = value
-        else:
-            given[name] = value
-    before = outputs_of(step, first, earlier)
-    verdict, second, _ = attempt(function, step, inputs, given, judge)
-    if any(not np.array_equal(value, outputs_of(step, first, earlier).get(name, ())) for name, value in before.items()):
-        overwrote = judge.refusal(step, Condition("the second call overwrote the result of the first"))
-        return replace(overwrote, mistake="a reused buffer"), second
-    if verdict.status == "wrong":
-        second = outputs_of(step, second, inputs)  # a copy, which the third call cannot overwrite
-        if attempt(function, step, inputs, deepcopy(inputs), replace(judge, explains=False))[0].ok:
-            verdict = replace(verdict, mistake="a stale cache, since the same values pass in fresh arrays")
-    return verdict, second
-
-
-def outputs_of(step: str, returned: Any, inputs: Values) -> Values:
-    """A copy of what a step returned, by name, or nothing if that is not arrays."""
-    try:
-        return deepcopy(read_outputs(step, returned, inputs))
-    except ValueError:
-        return {}
+    return row_major(read_inputs(step, inputs))

@@ -44,11 +44,11 @@ def arguments_of(step: str, given: Container[str]) -> dict[str, str]:
     return STEPS[step][0] | ({"alpha": ""} if step in WITH_ALPHA and "alpha" in given else {})
 
 
-def takes_alpha(backend: object, step: str) -> bool:
+def takes_alpha(step: str, function: Any) -> bool:
     """Does its signature name `alpha`? A wrapper's **keywords say nothing of the function inside."""
     try:
-        return step in WITH_ALPHA and "alpha" in inspect.signature(getattr(backend, step)).parameters
-    except (AttributeError, TypeError, ValueError):  # compiled functions often have no signature
+        return step in WITH_ALPHA and "alpha" in inspect.signature(function).parameters
+    except (TypeError, ValueError):  # compiled functions often have no signature
         return False
 
 
@@ -121,6 +121,11 @@ def read_inputs(step: str, inputs: Mapping[str, Any]) -> Values:
     if "labels" in values and values["labels"].max(initial=0) > values["atom_labels"].max(initial=0):
         raise ValueError("labels must lie in 0..C-1, where C = max(atom_labels) + 1; are they one-based?")
     return values
+
+
+def row_major(inputs: Values) -> Values:
+    """So that a case gives a port the same arrays however it was drawn or stored, and a saved failure fails again."""
+    return {name: np.ascontiguousarray(value) if np.ndim(value) else value for name, value in inputs.items()}
 
 
 def dimensions(step: str, inputs: Values) -> dict[str, int]:

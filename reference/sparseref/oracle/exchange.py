@@ -17,8 +17,9 @@ from sparseref.oracle.certificates.diagnosis import corroborated
 from sparseref.oracle.certificates.tolerance import DOUBLE
 from sparseref.oracle.contract import STEPS, Values, result_shapes
 from sparseref.oracle.judge import Judge
-from sparseref.oracle.suite import hard_cases, vectors
+from sparseref.oracle.suite import vectors
 from sparseref.oracle.suite.generated import Recipe, recipes
+from sparseref.oracle.suite.hard import Hard, hard_recipes
 from sparseref.oracle.verdict import Condition, Report, Verdict, cause
 
 
@@ -37,7 +38,8 @@ def export(folder: str | Path, format: str = "npz", *, generated: bool = False) 
     manifest = folder / "manifest.json"
     if manifest.exists() and b'"catches"' not in manifest.read_bytes():
         raise FileExistsError(f"{manifest} exists and does not list test vectors; choose another folder")
-    cases = vectors() + hard_cases() + [recipe.case() for recipe in on_file().values() if generated]
+    cases = vectors() + [each.case() for each in hard_recipes(dict.fromkeys(STEPS))]
+    cases += [recipe.case() for recipe in on_file().values() if generated]
     for case in cases:
         path = folder / f"{case.name}.{format}"
         if path.exists() and answer_in(files.Variables.at(path), case) is not None:
@@ -76,9 +78,8 @@ def grade(folder: str | Path, precision: str = "float64", tol: float | None = No
     everything = files.find(Path(folder))
     found = {name: opener for name, opener in everything.items() if files.holds_arrays(name, opener)}
     stored, generated = {case.name: case for case in vectors()}, on_file()
-    is_drawn = any("_hard_" in name.lower() for name in everything)  # drawing them takes seconds
-    hard = {case.name: case for case in hard_cases()} if is_drawn else {}
-    known: dict[str, Case | Recipe] = {**stored, **hard, **generated}
+    hard = {each.name: each for each in hard_recipes(dict.fromkeys(STEPS))}
+    known: dict[str, Case | Hard | Recipe] = {**stored, **hard, **generated}
     is_single = judge.precision.name == "float32"
     too_fine = {name for name, case in (stored | hard).items() if is_single and not case.float32}
     verdicts: dict[str, Verdict] = {}
@@ -156,7 +157,7 @@ def grade_answer(case: Case, name: str, values: Mapping[str, Any], judge: Judge)
 
 
 def grade_whole_case(
-    name: str, values: Mapping[str, Any], judge: Judge, known: Mapping[str, Case | Recipe]
+    name: str, values: Mapping[str, Any], judge: Judge, known: Mapping[str, Case | Hard | Recipe]
 ) -> Verdict | None:
     """None if the file is one that we exported, under another name."""
     case = Case.read(name, values)

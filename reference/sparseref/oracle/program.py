@@ -17,7 +17,8 @@ from sparseref.lcc import train as lcc_loop
 from sparseref.memory import require_memory
 from sparseref.mrc import train as mrc_loop
 from sparseref.oracle import files
-from sparseref.oracle.case import Case, outputs_of
+from sparseref.oracle.calls import outputs_of
+from sparseref.oracle.case import Case
 from sparseref.oracle.certificates.eigen import IDLE
 from sparseref.oracle.certificates.tolerance import GROWTH, LIMIT, lengths, nonzero
 from sparseref.oracle.contract import Values, read_inputs

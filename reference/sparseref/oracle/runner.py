@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from types import SimpleNamespace
 from typing import NamedTuple
 
 from sparseref.memory import memory_limit
-from sparseref.oracle.case import NO_MEMORY, Case
+from sparseref.oracle.calls import NO_MEMORY
+from sparseref.oracle.case import Case
 from sparseref.oracle.certificates.diagnosis import corroborated
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps, left_out
-from sparseref.oracle.suite import hard_cases, planned, vectors
+from sparseref.oracle.suite import planned, vectors
 from sparseref.oracle.suite.generated import TWISTS, Recipe, described
+from sparseref.oracle.suite.hard import TRIES, Hard
 from sparseref.oracle.verdict import Condition, Report, Verdict
 
 COPIES = 4  # of a case's arrays, between the oracle and the port
@@ -21,7 +22,7 @@ TRIALS, TRIAL_FLOATS = 60, 2e7  # the most calls, and numbers in them, that the 
 class Trial(NamedTuple):
     """A case that is about to be tried, and the verdicts before it."""
 
-    source: Case | Recipe
+    source: Case | Hard | Recipe
     total: int
     verdicts: list[Verdict]
 
@@ -39,13 +40,12 @@ def run(
     """
     judge, steps = Judge.named(precision, tol), judged_steps(backend)
     stored = [case for case in vectors(precision=precision) if case.step in steps]
-    hard = hard_cases(SimpleNamespace(**steps), precision) if steps and not quick else []
-    plan = planned(list(steps), sizes, quick)
+    plan = planned(steps, judge.precision.name, sizes, quick)
     verdicts: list[Verdict] = []
 
-    def tried(source: Case | Recipe, judge: Judge) -> Verdict:
+    def tried(source: Case | Hard | Recipe, judge: Judge) -> Verdict:
         if progress:
-            progress(Trial(source, len(stored) + len(hard) + len(plan), verdicts.copy()))
+            progress(Trial(source, len(stored) + len(plan), verdicts.copy()))
         try:
             return source.case().tried(backend, judge)
         except MemoryError:
@@ -54,12 +54,11 @@ def run(
     for case in stored:
         verdicts.append(tried(case, judge))
     passed = []
-    later: list[Case | Recipe] = [*hard, *plan]
-    for source in later:
+    for source in plan:
         if any(verdict.step == source.step and verdict.status == "wrong" for verdict in verdicts):
             continue
-        if isinstance(source, Case):
-            verdicts.append(replace(tried(source, judge), found=source.catches))
+        if isinstance(source, Hard):
+            verdicts.append(replace(tried(source, judge), found=TRIES[source.structure]))
         else:
             verdicts.append(generated_verdict(tried, source, judge))
             passed += [source] if verdicts[-1].ok else []

@@ -93,7 +93,7 @@ class Verdict:
         lead = {"right": "Nearest its limit: ", "wrong": "Violated: ", "unjudged": ""}[self.status]
         sentences = [f"{subject}: {WORDS[self.status]} ({settings(self.precision, self.tol)})", f"{lead}{self.worst}"]
         if self.status == "wrong" and self.worst.cost:
-            sentences.append(f"The miss costs this: {self.worst.cost}")
+            sentences.append(f"The cost on this case: {self.worst.cost}")
         if self.found:
             sentences.append(f"The case tries {self.found}")
         if self.mistake:

@@ -9,7 +9,8 @@ from typing import Any
 
 from sparseref.backend import STEPS, Step, given, named, near_misses
 from sparseref.checks import warn
-from sparseref.oracle.case import Case, attempt, outputs_of
+from sparseref.oracle.calls import attempt, outputs_of
+from sparseref.oracle.case import Case
 from sparseref.oracle.contract import arguments_of, read_inputs
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps, left_out, promise

@@ -75,7 +75,7 @@ def corroborated(verdicts: Sequence[Verdict]) -> tuple[Verdict, ...]:
     """A small case can fit a mistake by chance. Among a step's cases, name only one that explains most failures."""
     agreed = {}
     for step in {verdict.step for verdict in verdicts}:
-        own = [verdict for verdict in verdicts if verdict.step == step]
+        own = [verdict for verdict in verdicts if verdict.step == step and verdict.status != "unjudged"]
         votes = Counter(suspect for verdict in own for suspect in verdict.suspects)
         (first, most), (_, second) = [*votes.most_common(2), ("", 0), ("", 0)][:2]
         majority = 2 * most > sum(verdict.status == "wrong" for verdict in own)

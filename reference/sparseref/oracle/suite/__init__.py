@@ -7,11 +7,11 @@ from pathlib import Path
 
 from sparseref.oracle import files
 from sparseref.oracle.case import Case
-from sparseref.oracle.contract import STEPS, Values, read_inputs, takes_alpha
+from sparseref.oracle.contract import STEPS, Values, read_inputs
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps
-from sparseref.oracle.suite import hard
 from sparseref.oracle.suite.generated import Recipe, own_recipes, recipes
+from sparseref.oracle.suite.hard import Hard, hard_recipes
 
 RELEASED = Path(__file__).with_name("vectors.npz")
 
@@ -21,8 +21,8 @@ def released() -> Values:
     return files.read(str(RELEASED), partial(RELEASED.open, "rb"))
 
 
-def known_steps(backend: object) -> list[str]:
-    steps = list(STEPS) if backend is None else list(judged_steps(backend))
+def known_steps(backend: object) -> Mapping[str, object]:
+    steps = dict.fromkeys(STEPS) if backend is None else judged_steps(backend)
     if not steps:  # an empty list would let a test suite pass
         raise ValueError(f"the backend {backend!r} has none of the steps {', '.join(STEPS)}")
     return steps
@@ -41,18 +41,17 @@ def vectors(backend: object = None, precision: str = "float64") -> list[Case]:
     return found
 
 
-def hard_cases(backend: object = None, precision: str = "float64") -> list[Case]:
-    """The hard and real cases that `precision` can decide. They set α only for a step whose signature names it."""
-    single = Judge.named(precision, None).precision.name == "float32"
-    return [case for step in known_steps(backend) for case in hard.cases(step, single, takes_alpha(backend, step))]
-
-
 def cases(backend: object = None, precision: str = "float64", sizes: Mapping[str, int] | None = None) -> list[Case]:
     """The stored vectors, the hard cases, the generated ones, and one at your own `sizes`: all that `run` tries."""
-    sized = [recipe.case() for recipe in planned(known_steps(backend), sizes)]
-    return vectors(backend, precision) + hard_cases(backend, precision) + sized
+    later = planned(known_steps(backend), Judge.named(precision, None).precision.name, sizes)
+    return vectors(backend, precision) + [source.case() for source in later]
 
 
-def planned(steps: list[str], sizes: Mapping[str, int] | None, quick: bool = False) -> list[Recipe]:
-    default = [] if quick else [recipe for step in steps for recipe in recipes(step)]
-    return default + own_recipes(steps, sizes or {})
+def planned(
+    steps: Mapping[str, object], precision: str, sizes: Mapping[str, int] | None, quick: bool = False
+) -> list[Hard | Recipe]:
+    """What comes after the stored vectors."""
+    own = own_recipes(list(steps), sizes or {})
+    if quick:
+        return [*own]
+    return [*hard_recipes(steps, precision), *(recipe for step in steps for recipe in recipes(step)), *own]

@@ -7,7 +7,7 @@ from zlib import crc32
 import numpy as np
 
 from sparseref.oracle.case import Case
-from sparseref.oracle.contract import STEPS, Values, letters_of
+from sparseref.oracle.contract import STEPS, Values, letters_of, row_major
 from sparseref.oracle.suite import draws
 
 # What each step is tried at. The sizes are primes, a little above a power of two, so that no tile divides them.
@@ -96,7 +96,7 @@ class Recipe:
         values = draws.drawer(self.step)(rng, **self.sizes)
         if self.twist == "empty_class":
             values["labels"] = np.where(values["labels"] == 1, 0, values["labels"])
-        return {name: values[name] for name in STEPS[self.step][0]}
+        return row_major({name: values[name] for name in STEPS[self.step][0]})
 
     def case(self) -> Case:
         inputs, earlier = self.inputs(0), None

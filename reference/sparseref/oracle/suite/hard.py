@@ -3,7 +3,7 @@
 A released row never changes, since users keep answers to it: its name seeds its draw.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 from zlib import crc32
@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from sparseref.oracle.case import Case
-from sparseref.oracle.contract import Values, arguments_of, read_inputs
+from sparseref.oracle.contract import Values, arguments_of, read_inputs, row_major, takes_alpha
 from sparseref.oracle.suite import real
 from sparseref.oracle.suite import structures as s
 
@@ -21,7 +21,7 @@ TRIES = {
     "nearly_dependent": "nearly dependent atoms or codes",
     "slow_decay": "a spectrum that decays slowly",
     "fast_decay": "a spectrum that decays fast",
-    "very_fast_decay": "a spectrum that falls by seven digits",
+    "very_fast_decay": "a spectrum that falls by seven digits or more",
     "clusters": "eigenvalues in clusters",
     "low_rank": "a kernel whose rank is hardly above d",
     "non_negative": "non-negative data",
@@ -108,8 +108,11 @@ MRC_FITS = [
 LASSOS = [
     row("coherent", s.lasso, data=s.coherent, d=24, m=120, lambda_c=0.1),
     row("fast_decay", s.lasso, data=s.decaying, d=32, m=100, lambda_c=0.003, lambda_w=0.01),
+    row("very_fast_decay", s.lasso, False, data=partial(s.decaying, ratio=1e5), d=12, m=40, lambda_c=1e-6,
+        lambda_w=1e-8),
     row("non_negative", s.lasso, data=s.non_negative, d=32, m=100, lambda_c=0.03, lambda_w=30),
     row("far", s.lasso, data=s.far, d=8, m=48, lambda_c=0.1),
+    row("very_far", s.lasso, False, data=partial(s.far, distance=1000), d=4, m=32, lambda_c=0.1, lambda_w=1e-3),
     row("scales", s.lasso, data=partial(s.scaled, columns=1e3), d=12, m=48, lambda_c=0.05),
     row("repeats", s.lasso, data=s.repeating, d=12, m=48, lambda_c=0.1),
     row("crowded", s.lasso, False, data=s.gaussian, d=2, m=300, lambda_c=0.3, n=48),
@@ -162,14 +165,36 @@ ROWS = {
 }
 
 
-def cases(step: str, single: bool, alpha: bool) -> Iterator[Case]:
-    """With `single`, only those that float32 can decide. With `alpha`, also those that pass an α of their own."""
-    rows = ROWS[step] + [first._replace(name=name) for first in ROWS[step][:1] for name in ALPHAS if alpha]
-    return (case(step, each) for each in rows if each.float32 or not single)
+class Hard(NamedTuple):
+    """All that determines a hard case, which is drawn only when it is needed."""
+
+    step: str
+    structure: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.step}_hard_{self.structure}"
+
+    @property
+    def row(self) -> Row:
+        """Those with an α of their own are drawn as the step's first."""
+        return next(each for each in ROWS[self.step] if self.structure in (each.name, *ALPHAS))
+
+    @property
+    def float32(self) -> bool:
+        return self.row.float32
+
+    def case(self) -> Case:
+        values = self.row.draw(np.random.RandomState(crc32(self.structure.encode())))
+        values |= {"alpha": ALPHAS[self.structure]} if self.structure in ALPHAS else {}
+        inputs = read_inputs(self.step, {name: values[name] for name in arguments_of(self.step, values)})
+        return Case(self.step, row_major(inputs), name=self.name, catches=TRIES[self.structure], float32=self.float32)
 
 
-def case(step: str, row: Row) -> Case:
-    values = row.draw(np.random.RandomState(crc32(row.name.encode())))
-    values |= {"alpha": ALPHAS[row.name]} if row.name in ALPHAS else {}
-    inputs = read_inputs(step, {name: values[name] for name in arguments_of(step, values)})
-    return Case(step, inputs, name=f"{step}_hard_{row.name}", catches=TRIES[row.name], float32=row.float32)
+def hard_recipes(steps: Mapping[str, object], precision: str = "float64") -> list[Hard]:
+    """Those that `precision` can decide, for these steps. They set α only for a function whose signature names it."""
+    found = []
+    for step, function in steps.items():
+        structures = [each.name for each in ROWS[step]] + list(ALPHAS if takes_alpha(step, function) else ())
+        found += [Hard(step, structure) for structure in structures]
+    return [each for each in found if each.float32 or precision == "float64"]
