@@ -23,20 +23,30 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 MRC, LCC = MaxResidualClassifier, SupervisedLCCRegressor
 
 
+def refused_at_its_peak(model, X, y, monkeypatch):
+    tracemalloc.start()
+    model.set_params(max_iter=1).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    monkeypatch.setattr(memory, "memory_limit", lambda: peak)
+    with pytest.raises(MemoryError, match="needs"):
+        model.fit(X, y)
+    return peak
+
+
 @pytest.mark.parametrize(("model", "n", "width", "classes"), [
     (MRC(), 10, 300_000, 2), (MRC(kernel="linear"), 10, 300_000, 2), (MRC(4), 2800, 3, 2), (MRC(n_atoms=800), 40, 9, 3),
     (LCC(), 10, 300_000, 2), (SupervisedLCCClassifier(2), 8000, 2, 200),
 ], ids=["wide", "wide and linear", "tall", "many atoms", "LCC, wide", "LCC, many classes"])
 def test_a_fit_is_refused_where_its_peak_would_not_fit(model, n, width, classes, monkeypatch):
     X, y = np.random.default_rng(0).random((n, width)), np.arange(n) % classes
-    tracemalloc.start()
-    model.set_params(max_iter=1).fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak > 8 * memory.WORKSPACE  # or the estimate's constant would pass for it
-    monkeypatch.setattr(memory, "memory_limit", lambda: peak)
-    with pytest.raises(MemoryError, match="needs"):
-        model.fit(X, y)
+    assert refused_at_its_peak(model, X, y, monkeypatch) > 8 * memory.WORKSPACE  # or that constant would pass for it
+
+
+def test_the_estimate_covers_the_loss_head_of_many_targets(monkeypatch):
+    monkeypatch.setattr("sparseref.estimators.lcc.WORKSPACE", 0)  # so that a small fit shows it
+    X, y = np.random.default_rng(0).random((3000, 1)), np.arange(3000) % 12
+    refused_at_its_peak(SupervisedLCCClassifier(2, loss="hinge"), X, y, monkeypatch)
 
 
 @pytest.mark.parametrize(("model", "shape", "error", "way_out"), [

@@ -133,7 +133,7 @@ class SupervisedLCC(Transformer, Storable):
         m = min(len(X), int(self.n_atoms or max(least_atoms, min(256, round(2 * len(X) ** 0.5)))))
         if m < least_atoms and least_atoms > 2:
             warn(f"n_atoms = {m} is fewer than the {least_atoms} classes, so some may never be predicted")
-        refuse_hopeless(steps, *X.shape, m, len(Y), progress.max_iter)
+        refuse_hopeless(steps, *X.shape, m, len(Y), progress.max_iter, squared=self.loss in ("squared", SQUARED))
         self.mean_, self.scale_ = mean_and_scale(ordinary_rows(X, getattr(self, "feature_names_in_", None)))
         self._digests_ = [row_digests(X, Y, self.scale_)]
         lifted = lift(X, self.mean_, self.scale_, self.constant)
@@ -177,11 +177,12 @@ class SupervisedLCC(Transformer, Storable):
         return {"f+1": self.n_features_in_ + 1, "m": self.n_atoms_}
 
 
-def refuse_hopeless(steps: lcc.Steps, n: int, d: int, m: int, q: int, iterations: int) -> None:
+def refuse_hopeless(steps: lcc.Steps, n: int, d: int, m: int, q: int, iterations: int, squared: bool) -> None:
     """Raise at once if a fit cannot fit in memory, or would spend hours in those of its steps that are literal."""
     literal = {name for name, step in steps.literal.items() if function_of(getattr(steps, name)) is step}
     inverses = 3 * min(2**25, min(n, 512) * (1 + min(d + q + 1, m)) ** 2)  # of the supports of a block of samples
-    floats = 5 * (n + m + 2) * d + 8 * n * (m + q) + 8 * m * m + inverses + WORKSPACE  # measured, and rounded up
+    targets = (8 if squared else 24) * n * q  # the factors are measured peaks, rounded up
+    floats = 5 * (n + m + 2) * d + 8 * (n + m) * m + targets + inverses + WORKSPACE
     require_memory(floats, f"A fit of {m:,} atoms to {n:,} samples of {d:,} features", "lower n_atoms, or subsample")
     # A pass of the literal lasso takes about 0.2 ms and 5 ns for each entry of B, and each atom used takes one.
     codings = min(iterations, 10**9) * ("lcc_supervised_code" in literal) + ("lcc_code" in literal)

@@ -16,7 +16,7 @@ Pixels: TypeAlias = NDArray[np.uint8]
 IMAGE_FILE = r"\.(jpe?g|png|bmp|tiff?|p[gp]m)$"
 MESH_FILE = r"\.(obj|off)$"
 COMMENT = r"#(?<!\d\.#)(?![A-Z/0]+[!?]|N/A)"  # but 1.#INF, #DIV/0! and #N/A stand where a number was meant
-AMAT_COMMENT = r"#(?<!\S#)(?!\S+\s+[\d.#-])"  # nothing counts these rows, so any #word before numbers is such a value
+AMAT_COMMENT = COMMENT + r"(?<!\S#)(?!\S+\s+[\d.#-])"  # nothing counts these rows, so any #word before numbers does too
 
 
 class Mesh(NamedTuple):
