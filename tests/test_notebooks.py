@@ -19,12 +19,14 @@ FOLDER = Path(__file__).resolve().parent.parent / "notebooks"
 NOTEBOOKS = {path.stem: nbformat.read(path, as_version=4) for path in sorted(FOLDER.glob("*.ipynb"))}
 each_notebook = pytest.mark.parametrize("name", NOTEBOOKS)
 
-# Laying out a figure costs more than most cells' mathematics, and two runs can be compared without it.
+# A figure's layout and ticks cost more than most cells' mathematics, and two runs can be compared without them.
 SKETCH_THE_FIGURES = """
 %matplotlib inline
 def sketch(figure):
     import io
     figure.set(layout_engine="none", dpi=50)
+    for ax in figure.axes:
+        ax.set_axis_off()
     figure.canvas.print_png(png := io.BytesIO())
     return png.getvalue()
 get_ipython().display_formatter.formatters["image/png"].for_type("matplotlib.figure.Figure", sketch)

@@ -11,7 +11,7 @@ class Source(str):
     """Python source, which Jupyter displays with its colours."""
 
     def _repr_markdown_(self) -> str:
-        return f"```python\n{self}```"
+        return f'<div style="font-size: 86%">\n\n```python\n{self}```\n\n</div>'  # so that a long line does not wrap
 
 
 def show(*functions: Callable[..., Any]) -> Source:
