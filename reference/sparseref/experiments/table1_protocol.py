@@ -8,7 +8,7 @@ import numpy as np
 
 from sparseref.arrays import Labels
 from sparseref.experiments.comparison import Grids, Kernel, Split, compare, crossed, folds
-from sparseref.experiments.record import Json, Recorder
+from sparseref.experiments.record import Json, Recorder, digest
 from sparseref.experiments.variations import OFFICIAL, WHERE, Digits, load_variation
 
 PAPER = {  # Table 1
@@ -23,8 +23,8 @@ QUICK = 300, 200  # digits to train and to test
 # The rule for every list of dictionary sizes: the paper's K_c, a fifth of it, and a fifth of that. T0 is the paper's,
 # or half the atoms if that is less.
 DICTIONARIES = [{"atoms": atoms, "T0": min(15, atoms // 2)} for atoms in (20, 100, 500)]
-# FDDL has the same sizes, and an ℓ1 penalty in place of T0. At the largest a fit is slow, so it tries one penalty: the
-# one that validated best on pixels with 100 atoms.
+# FDDL has the same sizes, and an ℓ1 penalty in place of T0. At the largest it tries only the larger penalty: the
+# smaller one makes its codes eight times as dense, and ten times as slow.
 FDDL_DICTIONARIES = [*crossed(atoms=[20, 100], l1=[0.01, 0.1]), {"atoms": 500, "l1": 0.1}]
 
 
@@ -37,7 +37,7 @@ def each_variation(
     recorder.say("Reading the digits ...")
     sizes = QUICK if recorder.quick else (N_TRAIN, n_test)
     variations = {name: load_variation(name, data, *sizes) for name in names}
-    recorder.begin(**{
+    recorder.begin(data=digest(*variations.values()), **{
         name: {"source": digits.source, "train": len(digits.train), "test": len(digits.test)}
         for name, digits in variations.items()
     })
