@@ -208,7 +208,7 @@ def require_new(model: Any, X: Matrix, rows: NDArray[np.uint64], method: str) ->
         if any(is_too_near(X, mean, model.scale_) for mean in model._seen_):
             raise ValueError(f"X has nearly the mean of data that shaped this model, so it seems to be that data. "
                              f"But {advice}. A model that is fitted again can tell exactly")
-        warn("this model was saved without digests of its rows, so only a large overlap with X shows: fit it again")
+        warn("this model was saved without digests of its rows, so an overlap with X may not show: fit it again")
     return known
 
 
