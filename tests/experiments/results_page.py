@@ -15,7 +15,6 @@ from sparseref.experiments.table1_protocol import PAPER, margin
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "notebooks/results/README.md"
 SETS, TWO_SETS = list(PAPER), ["rot", "back-rand"]
-READINGS = ["as printed", "from samples", "unit rows"]
 CALTECH = {"SRC": (48.8, 64.9, 70.7), "K-SVD": (49.8, 65.2, 73.2), "D-KSVD": (49.6, 65.1, 73.0),
            "LC-KSVD": (54.0, 67.7, 73.6), "MRC, as printed": (54.5, 69.3, 77.5)}  # the paper's Table 2
 SHREC = {"SVM": 93.7, "SRC": 90.2, "K-SVD": 94.9, "FDDL": 96.3, "MRC, paper's sizes": 98.8}  # its Table 4
@@ -76,7 +75,7 @@ def on_equal_terms():
     for method in names("table1", "column"):
         yield method, *(shown("table1", name, method) for name in SETS)
     yield "MRC's d, K_c, T0", *("{d}, {atoms}, {T0}".format(**run("table1", name, "MRC")["chosen"]) for name in SETS)
-    for method in ("SVM", "K-SVD", "FDDL"):
+    for method in ("SVM", "FDDL"):
         yield f"MRC − {method}", *(lead_over(method, name) for name in SETS)
 
 
@@ -93,9 +92,8 @@ def departures():
 
 def alphas():
     yield "α", *SETS
-    for row in names("ablations", "row"):
-        if row.startswith("α = "):
-            yield row.removeprefix("α = "), *(shown("ablations", row, name) for name in SETS)
+    for alpha in ("0", "0.3", "1.111", "10", "1000"):
+        yield alpha, *(bare("ablations", f"α = {alpha}", name) for name in SETS)
 
 
 def options():
@@ -113,9 +111,9 @@ def caltech():
 
 
 def shapes():
-    yield "method", "shapes", "single histograms"
+    yield "method", "shapes right"
     for each in record("table4")["cells"]:
-        yield each["column"], beside(entry(each), SHREC.get(each["column"])), figure(each["mean"]["histograms"])
+        yield each["column"], beside(entry(each), SHREC.get(each["column"]))
 
 
 def lcc_errors():
@@ -138,13 +136,6 @@ def certificates():
                 bold = "**" * (mean["bound"] < mean["constant"])
                 entries[method] = f"{bold}{figure(mean['bound'])}{bold} ({figure(mean['test'])})"
             yield row.removesuffix(", bound"), figure(means["same-sample"]["constant"]), *entries.values()
-
-
-def losses(data, *columns):
-    yield "loss, head", *columns
-    for row in names("lcc-bounds", "row"):
-        if row.split(",")[0] in data and not row.endswith("bound"):
-            yield row.removesuffix(", losses"), *(bare("lcc-bounds", row, f"{column} head") for column in columns)
 
 
 def speed(row, column, threads=1):
@@ -185,7 +176,11 @@ def refreshed(page):
         heading = next(table)
         for old in re.findall(rf"^{re.escape(line(heading))}(?:\|.*\n)*", page, flags=re.M):
             page = page.replace(old, "".join(map(line, [heading, len(heading) * ["---"], *table])))
-    return page
+    return re.sub(r"\(([\w-]+)\.json\), \d+ minutes", with_minutes, page)
+
+
+def with_minutes(link):
+    return f"({link[1]}.json), {record(link[1])['seconds'] / 60:.0f} minutes"
 
 
 if __name__ == "__main__":
