@@ -80,7 +80,8 @@ def test_the_nearest_atom_decides_where_no_class_or_every_class_explains_a_sampl
     angles = np.array([0.1, 0.2, 0.3, 1.1, 1.2, 1.3])
     X = np.column_stack([np.cos(angles), np.sin(angles)])
     for y in [0, 0, 0, 1, 1, 1], [1, 1, 1, 0, 0, 0]:
-        assert model.fit(X, y).predict(X + 0.01).tolist() == y
+        lengths = np.repeat([[1], [9]], 3, axis=0)  # so that the first class's centre is nearest to all
+        assert model.fit(lengths * X, y).predict(X + 0.01).tolist() == y
 
 
 def test_a_sample_with_no_direction_goes_to_the_nearest_centre_whatever_the_labels():

@@ -30,6 +30,16 @@ def test_a_far_sample_gets_the_class_of_the_nearest_one_in_any_order_of_the_labe
         assert np.array_equal(model.predict(1e90 * X), names[y[(X @ X.T).argmax(axis=1)]])
 
 
+@pytest.mark.filterwarnings("ignore:.*far from all training data")
+def test_the_residuals_decide_until_no_class_explains_a_millionth():
+    labels, new = np.arange(100) % 3, NORMAL[100:] * np.linspace(1, 6, 300)[:, None]  # noise, on which the rules differ
+    model = MaxResidualClassifier(12, max_iter=1).fit(NORMAL[:100], labels)
+    R, nearest = model.residuals(new), labels[cdist(new, NORMAL[:100]).argmin(axis=1)]
+    explained = np.sum(model.transform(new) ** 2, axis=1) - R.min(axis=1)
+    assert np.array_equal(model.predict(new), np.where(explained < 1e-6, nearest, R.argmin(axis=1)))
+    assert {-7, -6} <= set(np.floor(np.log10(explained[nearest != R.argmin(axis=1)])))
+
+
 def test_with_two_classes_the_sign_of_the_decision_follows_a_far_sample():
     with pytest.warns(UserWarning, match="far from all"):
         decision = MaxResidualClassifier(max_iter=1).fit(X[y < 2], y[y < 2]).decision_function(600 * np.eye(8)[:2])
@@ -38,7 +48,7 @@ def test_with_two_classes_the_sign_of_the_decision_follows_a_far_sample():
 
 @pytest.mark.parametrize("names", RENAMINGS, ids=str)
 def test_a_precomputed_kernel_names_the_nearest_sample_while_it_can_and_then_the_commonest_class(names):
-    rows, labels = X[:59], names[np.where(np.arange(59) == 0, 1, y[:59])]
+    rows, labels = X[:59], names[np.where(np.arange(59) == 3, 1, y[:59])]
     model = MaxResidualClassifier(kernel="precomputed", max_iter=1).fit(rbf(rows, rows), labels)
     assert np.array_equal(model.predict(rbf(15 * X, rows)), labels[cdist(15 * X, rows).argmin(axis=1)])
     with pytest.warns(UserWarning, match="commonest class"):
@@ -51,12 +61,21 @@ def test_a_linear_model_gives_a_sample_outside_its_subspace_to_the_nearest_mean(
     assert MaxResidualClassifier(kernel="linear", max_iter=1).fit(rows, names[y]).predict([[0, 0, 0, 5]]) == names[1]
 
 
+@pytest.mark.parametrize("names", RENAMINGS, ids=str)
+def test_of_equally_near_means_the_commonest_class_wins(names):
+    labels = np.repeat([0, 1, 2], [2, 3, 2])
+    model = MaxResidualClassifier(3, 1, 1, "linear", max_iter=1).fit(np.eye(4)[labels], names[labels])
+    assert model.predict([[0, 0, 0, 5]]) == names[1]
+
+
 @pytest.mark.filterwarnings("ignore:.*all-zero code")
 @pytest.mark.parametrize("names", RENAMINGS, ids=str)
 def test_lcc_scores_that_tie_go_to_the_nearest_mean(names):
     model = SupervisedLCCClassifier(lambda_c=1e6, max_iter=1).fit(X, names[y])  # equal classes, equal intercepts
     means = [X[y == c].mean(axis=0) for c in range(3)]
     assert np.array_equal(model.predict(X), names[cdist(X, means).argmin(axis=1)])
+    model.b_[names] += [1e-13, 0, -0.1]  # rounding does not part the first two, and the third is out
+    assert np.array_equal(model.predict(X), names[cdist(X, means[:2]).argmin(axis=1)])
 
 
 PINBALL = envelope(
@@ -82,8 +101,9 @@ def test_under_the_absolute_loss_it_does_not_matter_how_far_out_a_target_lies():
         return SupervisedLCCRegressor(6, max_iter=3, loss="absolute").fit(NORMAL, targets).predict(NORMAL)
 
     clean = np.abs(predictions(NORMAL[:, 0]) - NORMAL[:, 0]).mean()
-    for outlier in (-999, 1e12):
-        assert np.abs(predictions(outlier) - NORMAL[:, 0]).mean() < 1.2 * clean
+    near, far = predictions(-999), predictions(-1e12)
+    assert np.abs(near - NORMAL[:, 0]).mean() < 1.2 * clean
+    assert_close(far, near, AGREEMENT)
 
 
 @pytest.mark.parametrize("loss", ["squared", "absolute"])

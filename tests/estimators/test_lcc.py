@@ -59,6 +59,11 @@ def test_supervision_gains_two_points_with_16_atoms_on_8x8_digits():
     assert supervised >= plain + 0.02
 
 
+def test_the_decision_between_two_classes_is_the_regression_on_their_signs():
+    expected = SupervisedLCCRegressor(5, max_iter=2).fit(X, np.where(y > 0, 1, -1)).predict(NEW)
+    assert_close(SupervisedLCCClassifier(5, max_iter=2).fit(X, y > 0).decision_function(NEW), expected, AGREEMENT)
+
+
 def test_the_head_is_ridge_regression_on_label_free_codes():
     model = SupervisedLCCRegressor(6, lambda_r=2, max_iter=3)
     codes = model.fit_transform(X, y)

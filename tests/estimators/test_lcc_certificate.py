@@ -56,6 +56,30 @@ def test_on_coin_flips_counting_only_the_head_fails_and_the_certificate_holds(se
         model.certify(X[::-1], coins[::-1], "split-sample")
 
 
+def test_the_figure_to_beat_is_the_loss_of_the_best_constant():
+    X, y = np.random.default_rng(0).normal(size=(40, 2)), np.tile([0, 0, 0, 8], 10)
+    regressor = SupervisedLCCRegressor(3, max_iter=1).fit(X[:20], y[:20])
+    classifier = SupervisedLCCClassifier(3, max_iter=1).fit(X[:20], y[:20])
+    assert classifier.certify(X[20:], y[20:], "hold-out").constant == 1 / 4
+    for cap, least in [(8, (3 * 2**2 + 6**2) / 4), (1, 1 / 4)]:  # at the mean; and under a low cap, at the mode
+        assert_close(regressor.certify(X[20:], y[20:], "hold-out", max_error=cap).constant, least)
+
+
+@pytest.mark.filterwarnings("ignore:.*all-zero code")
+def test_a_tie_counts_as_an_error_since_the_tie_rule_is_not_paid_for():
+    X, y = np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 2
+    model = SupervisedLCCClassifier(3, lambda_c=1e9, max_iter=1).fit(X[:20], y[:20])
+    assert model.certify(X[20:], y[20:], "hold-out").bound == 1
+
+
+def test_without_digests_a_mean_that_is_too_near_shows_an_overlap():
+    X = np.random.default_rng(0).normal(size=(330, 40))
+    model = SupervisedLCCRegressor(3, max_iter=1).fit(X[:300], X[:300, 0])
+    del model._digests_  # as in a file of format 1
+    with pytest.raises(ValueError, match="nearly the mean"):
+        model.certify(X, X[:, 0], "hold-out")
+
+
 def test_a_class_that_the_model_never_saw_counts_as_an_error():
     X, y = draw(200, np.random.default_rng(0))
     model = SupervisedLCCClassifier(4, max_iter=1).fit(X[:100], (y[:100] > 0.4).astype(int))

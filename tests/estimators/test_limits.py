@@ -18,6 +18,7 @@ from sparseref import (
     oracle,
     steps,
 )
+from sparseref.baselines.residual import ResidualClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 MRC, LCC = MaxResidualClassifier, SupervisedLCCRegressor
@@ -35,9 +36,10 @@ def refused_at_its_peak(model, X, y, monkeypatch):
 
 
 @pytest.mark.parametrize(("model", "n", "width", "classes"), [
-    (MRC(), 10, 300_000, 2), (MRC(kernel="linear"), 10, 300_000, 2), (MRC(4), 2800, 3, 2), (MRC(n_atoms=800), 40, 9, 3),
-    (LCC(), 10, 300_000, 2), (SupervisedLCCClassifier(2), 8000, 2, 200),
-], ids=["wide", "wide and linear", "tall", "many atoms", "LCC, wide", "LCC, many classes"])
+    (MRC(2), 30, 150_000, 2), (MRC(kernel="linear"), 10, 300_000, 2), (MRC(4), 2800, 3, 2),
+    (MRC(n_atoms=800), 40, 9, 3), (LCC(), 10, 300_000, 2), (SupervisedLCCClassifier(2), 8000, 2, 200),
+    (ResidualClassifier(5, 2), 10, 150_000, 2),
+], ids=["wide", "wide and linear", "tall", "many atoms", "LCC, wide", "LCC, many classes", "a baseline"])
 def test_a_fit_is_refused_where_its_peak_would_not_fit(model, n, width, classes, monkeypatch):
     X, y = np.random.default_rng(0).random((n, width)), np.arange(n) % classes
     assert refused_at_its_peak(model, X, y, monkeypatch) > 8 * memory.WORKSPACE  # or that constant would pass for it

@@ -99,6 +99,11 @@ def test_history_holds_the_objective_and_the_bound_of_each_iteration(alpha):
     assert_close(history["bound"], 6 * parts)
 
 
+def test_history_counts_the_atoms_that_no_code_uses():
+    model = small(n_atoms=4, n_nonzero=1, n_components=3, max_iter=1).fit(np.eye(3)[y], y)  # one atom serves a class
+    assert model.history_["redrawn_atoms"].tolist() == [9]
+
+
 def test_tol_stops_a_fit_that_has_settled():
     objective = small(max_iter=50, tol=1e-3).fit(X, y).history_["objective"]
     change = np.abs(np.diff(objective) / objective[1:])
@@ -152,6 +157,13 @@ def test_the_default_sizes_are_those_of_the_manual(C, size, sizes):
     rows, labels = blobs(C=C, size=size, n=62)
     model = MaxResidualClassifier(max_iter=1).fit(rows, labels)
     assert (model.n_components_, *set(model.n_atoms_), model.n_nonzero_) == sizes
+
+
+@pytest.mark.parametrize(("smallest", "atoms"), [(6, 5), (3, 7)])  # the formula gives 8 and 7
+def test_the_default_atoms_stay_below_a_small_class_unless_the_others_would_starve(smallest, atoms):
+    labels = np.repeat([0, 1, 2], [100, 100, smallest])
+    rows = 6 * np.eye(8)[labels] + np.random.default_rng(0).normal(size=(len(labels), 8))
+    assert MaxResidualClassifier(8, max_iter=1).fit(rows, labels).n_atoms_.tolist() == [atoms] * 3
 
 
 @pytest.mark.parametrize(("kernel", "shift"), [("rbf", 7), ("poly", 0)])
