@@ -45,10 +45,9 @@ def sized():
 
 
 def hard():
-    """Every right port, the literal steps and the shortcuts' right twins, on the hard cases."""
-    twins = {(str(each), "float64"): {each.step: each.right} for each in SHORTCUTS}
+    """Every right port, and the literal steps, on the hard cases."""
     cases = (each.case() for each in hard_recipes(dict.fromkeys(STEPS)))
-    tally(cases, RIGHT | twins | {("literal", "float64"): judged_steps(steps)})
+    tally(cases, RIGHT | {("literal", "float64"): judged_steps(steps)})
 
 
 def missed():

@@ -81,6 +81,12 @@ def test_one_wrong_sample_among_few_is_no_pattern_though_it_is_the_last():
         assert ("last tile" in oracle.check("omp", inputs, X).mistake) == is_named
 
 
+def test_l1_codes_are_pointed_to_their_own_step_with_their_penalty():
+    inputs = kind("mrc_code")
+    mistake = oracle.check("mrc_code", inputs, ports.l1_code(**inputs, lam=0.3)).mistake
+    assert "lam near 0.3" in mistake and "call the function l1_code" in mistake
+
+
 def test_a_given_alpha_of_zero_that_is_ignored_is_named():
     inputs = kind("mrc_dictionary")
     verdict = oracle.check("mrc_dictionary", inputs | {"alpha": 0}, ports.mrc_dictionary(**inputs))
@@ -88,8 +94,8 @@ def test_a_given_alpha_of_zero_that_is_ignored_is_named():
 
 
 @pytest.mark.parametrize(("step", "inputs", "outputs", "expected"), [
-    ("omp", {"D": np.eye(2), "Z": [[4], [3]], "T0": 1}, [[0], [3]], [7 / 25, 9 / 25]),
-    ("mrc_residuals", {"D": np.eye(2), "Z": [[4], [3]], "atom_labels": [0, 0], "T0": 1}, [[4]], [5 / 25, 9 / 25]),
+    ("omp", {"D": np.eye(2), "Z": [[4], [3]], "T0": 1}, [[0], [3]], [9 / 25, 16 / 25, 7 / 25]),
+    ("mrc_residuals", {"D": np.eye(2), "Z": [[4], [3]], "atom_labels": [0, 0], "T0": 1}, [[4]], [0.36, 0.16, 0.2]),
     ("mrc_init", {"K": np.diag([4, 3, 1]), "d": 1}, [[0], [3**-0.5], [0]], [1 / 4]),
     ("ridge", {"S": [[-1, 1]], "Y": [[-1, 1]], "lambda_r": 0}, ([[0.9]], [0]), [0.1]),
     # (2 − s)² + |s| is least at s = 1.5, with 1.75; s = 1 costs 2. At unit length the codes are 0.75 and 0.5.

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from oracle import ports, scaled
+from oracle import ports, right, scaled
 from oracle.problems import verdict_on
 from oracle.shortcuts import SHORTCUTS, hard_case
 from sparseref import fast, oracle, steps
@@ -126,6 +126,13 @@ def test_the_advice_for_an_A_that_leans_on_weak_directions_can_be_followed():
 
     assert verdict(1e-7).status == "unjudged" and "eigenvalues of K below 1e-05" in verdict(1e-7).reason
     assert verdict(1e-5).ok
+
+
+def test_normal_equations_in_a_careless_order_are_not_wrong_and_the_advice_can_be_followed():
+    case = hard_case("mrc_transform", "very_fast_decay")
+    verdict = verdict_on(case, partial(ports.mrc_transform, coefficients=right.by_normal_equations))
+    assert verdict.status == "unjudged" and "solve (17) by QR" in verdict.reason
+    assert verdict_on(case, ports.mrc_transform).ok
 
 
 GRADE = """

@@ -72,7 +72,7 @@ def test_max_samples_finds_a_wrong_code_anywhere_and_says_what_it_left():
 
 
 def raises(D, Z, T0):
-    raise RuntimeError("out of memory")
+    raise RuntimeError("illegal memory access")
 
 
 def scales_in_place(D, Z, T0):
@@ -87,7 +87,7 @@ def one_based_sparse(D, Z, T0):
 
 
 @pytest.mark.parametrize(("function", "words"), [
-    (raises, "raised RuntimeError: out of memory"),
+    (raises, "raised RuntimeError: illegal memory access"),
     (lambda D, Z, T0: exit(3), "raised SystemExit"),
     (lambda A, Y, k: None, "unexpected keyword argument 'D'"),
     (scales_in_place, "changed its input D"),
@@ -102,6 +102,17 @@ def one_based_sparse(D, Z, T0):
 def test_a_misbehaving_step_is_a_failure_and_no_crash(function, words):
     verdict = verdict_on(oracle.Case("omp", problem("omp", 0)), function)
     assert verdict.status == "wrong" and words in verdict.reason
+
+
+@pytest.mark.parametrize("error", [
+    type("OutOfMemoryError", (RuntimeError,), {})(), RuntimeError("RESOURCE_EXHAUSTED: Out of memory"),
+    OSError(12, "Cannot allocate memory"),
+], ids=repr)
+def test_running_out_of_memory_is_not_wrong_whatever_a_library_raises_for_it(error):
+    def omp(D, Z, T0):
+        raise error
+
+    assert verdict_on(oracle.Case("omp", problem("omp", 0)), omp).status == "unjudged"
 
 
 @pytest.mark.parametrize("step", EXACT)

@@ -70,6 +70,16 @@ def test_a_variant_stands_in_for_a_step_in_steps_and_is_a_mistake_in_a_module():
     assert oracle.vectors(SimpleNamespace(**own))[0].run(SimpleNamespace(**own)).status == "wrong"
 
 
+@pytest.mark.parametrize(
+    ("name", "step"), [("OMP", "omp"), ("mrc_codes", "mrc_code"), ("mrc_residual", "mrc_residuals")]
+)
+def test_a_name_that_is_nearly_a_step_s_is_pointed_out(name, step):
+    backend = SimpleNamespace(**{"ridge": steps.ridge, name: print, "helper": print})
+    for report in (oracle.run(backend, quick=True), oracle.watch(backend).report):
+        assert f"{name} is not judged, since it is no step. Did you mean to call it {step}?" in str(report)
+        assert "helper" not in str(report)
+
+
 def test_a_step_that_runs_out_of_memory_is_not_wrong():
     def ridge(S, Y, lambda_r):
         return steps.ridge(S, Y, lambda_r) if S.shape[1] < 9000 else np.empty(10**17)

@@ -1,5 +1,6 @@
 """Calls a port's step, and judges its conduct with its result: what it raises, changes, and keeps between calls."""
 
+import re
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
@@ -11,6 +12,7 @@ from sparseref.oracle.contract import Values, read_outputs
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.verdict import Condition, Verdict
 
+STARVED = re.compile("out ?of ?memory|allocate memory", re.IGNORECASE)  # GPU libraries raise errors of their own
 NO_MEMORY = "running out of memory is no mistake; free some, or check the step at smaller sizes"
 
 
@@ -34,9 +36,9 @@ def attempt(
     try:
         returned = function(**given)
     except (Exception, SystemExit) as error:
-        starved = isinstance(error, MemoryError) or "OutOfMemory" in type(error).__name__  # the second on a GPU
-        raised = Condition(f"the step raised {type(error).__name__}: {error}", doubt=NO_MEMORY if starved else "")
-        return judge.refusal(step, raised), None, error
+        raised = f"the step raised {type(error).__name__}: {error}"
+        starved = isinstance(error, MemoryError) or STARVED.search(raised)
+        return judge.refusal(step, Condition(raised, doubt=NO_MEMORY if starved else "")), None, error
     changed = [name for name in inputs if not np.array_equal(inputs[name], given[name])]
     if changed:
         return judge.refusal(step, Condition(f"the step changed its input {', '.join(changed)}")), returned, None

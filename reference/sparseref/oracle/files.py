@@ -95,7 +95,7 @@ class Variables(Mapping[str, Any]):
         for name in found:
             for variable in read(name, found[name], wanted=()):
                 if self.places.setdefault(variable, name) != name:
-                    raise ValueError(f"{variable} is in both {self.places[variable]} and {name}; keep one")
+                    raise ValueError(f"the variable {variable} is in both {self.places[variable]} and {name}; keep one")
 
     @classmethod
     def at(cls, path: Path) -> "Variables":

@@ -12,6 +12,7 @@ from sparseref.oracle.certificates.tolerance import (
     DOUBLE,
     GROWTH,
     ILL_CONDITIONED,
+    LIMIT,
     SINGLE,
     Precision,
     lengths,
@@ -26,6 +27,7 @@ CONSTRAINT = "constraint A'KA = I, equation (11)"
 IDLE = ("leaving A unchanged would pass too, and this A is not much nearer, so the call decides nothing: "
         "try the step with `sparseref check`, whose cases do")
 TOO_FAR = "A misses it by too much for its span to be judged"
+NORMAL = "normal equations could explain it: solve (17) by QR or by an SVD"
 PROGRESS = 10  # where the old A would pass, the new one must have a residual so many times smaller
 DENSE = 1000  # up to this many samples, all of K is decomposed
 LOST = 0.25  # a relative error that leaves nothing of a direction
@@ -199,7 +201,7 @@ class Transform:
         condition = precision.condition("residual: (R1 - R2) A lies in the span of KA, equations (14)-(16)",
                                         float(residual[k]), rounding[k], cut[k] + DOUBLE.stop, f"column {k}")
         if condition.status == "wrong" and residual.max() <= at_worst - K.noise:
-            return replace(condition, doubt="normal equations could explain it: solve (17) by QR or by an SVD")
+            return replace(condition, doubt=NORMAL)
         return condition
 
     def dictionary(self, A: Matrix, D: Matrix, X: Matrix, rounding: float, sizes: Vector) -> Condition:
@@ -255,7 +257,10 @@ def a_step(inputs: Values, outputs: Values, precision: Precision) -> Iterator[Co
     yield from (found := problem.optimality(A))
 
     rounding = K.noise + (GROWTH * precision.eps + K.skew) * problem.conditioning(A)
-    yield problem.dictionary(A, D, inputs["X"], rounding, lengths(problem.D))
+    atoms = problem.dictionary(A, D, inputs["X"], rounding, lengths(problem.D))
+    # Formed as ((A'K)K)A, the normal equations of (17) carry rounding that the old A magnifies once more.
+    at_worst = min(LIMIT, precision.eps * K.conditioning(problem.A) * problem.inversion())
+    yield replace(atoms, doubt=NORMAL) if atoms.tolerance < atoms.miss <= at_worst else atoms
 
     if K.feasibility(problem.A)[1]:
         yield from idleness(found, problem.optimality(problem.A))

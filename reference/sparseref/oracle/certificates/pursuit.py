@@ -207,5 +207,5 @@ def one_residual(search: Search, R: float) -> Condition:
 
 def cost_of(search: Search, R: float) -> str:
     owed = search.greediest()
-    return (f"this result leaves {percent(abs(R - owed))} {'more' if R > owed else 'less'} of the sample's energy "
-            f"unexplained than OMP, which leaves {percent(owed)}")
+    return (f"OMP leaves {percent(owed)} of this sample's energy unexplained, and this result {percent(R)}, "
+            f"a difference of {percent(abs(R - owed))}")

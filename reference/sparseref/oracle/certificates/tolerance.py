@@ -77,7 +77,8 @@ def nonzero(scale: Vector) -> Vector:
 
 
 def percent(share: float) -> str:
-    return f"{100 * share:.2g}%" if share < 0.995 else f"{100 * share:,.0f}%"
+    """A share that is only float64's rounding shows as 0%."""
+    return f"{100 * round(float(share), 14):.2g}%" if share < 0.995 else f"{100 * share:,.0f}%"
 
 
 def relative(size: float, scale: float) -> float:
