@@ -133,7 +133,7 @@ class SupervisedLCC(Transformer, Storable):
         m = min(len(X), int(self.n_atoms or max(least_atoms, min(256, round(2 * len(X) ** 0.5)))))
         if m < least_atoms and least_atoms > 2:
             warn(f"n_atoms = {m} is fewer than the {least_atoms} classes, so some may never be predicted")
-        refuse_hopeless(steps, *X.shape, m, len(Y), progress.max_iter, squared=self.loss in ("squared", SQUARED))
+        refuse_hopeless(steps, len(X), X.shape[1], m, len(Y), self.max_iter, squared=self.loss in ("squared", SQUARED))
         self.mean_, self.scale_ = mean_and_scale(ordinary_rows(X, getattr(self, "feature_names_in_", None)))
         self._digests_ = [row_digests(X, Y, self.scale_)]
         lifted = lift(X, self.mean_, self.scale_, self.constant)
@@ -185,7 +185,7 @@ def refuse_hopeless(steps: lcc.Steps, n: int, d: int, m: int, q: int, iterations
     floats = 5 * (n + m + 2) * d + 8 * (n + m) * m + targets + inverses + WORKSPACE
     require_memory(floats, f"A fit of {m:,} atoms to {n:,} samples of {d:,} features", "lower n_atoms, or subsample")
     # A pass of the literal lasso takes about 0.2 ms and 5 ns for each entry of B, and each atom used takes one.
-    codings = min(iterations, 10**9) * ("lcc_supervised_code" in literal) + ("lcc_code" in literal)
+    codings = min(int(iterations), 10**9) * ("lcc_supervised_code" in literal) + ("lcc_code" in literal)
     hours = codings * n * min(d + 2, m + 1, 15) * (2e-4 + 5e-9 * d * m) / 3600
     if hours > 1:
         raise ValueError(f"the literal coding steps would take about {hours:.0f} h for {n} samples and {m} atoms: "
@@ -223,7 +223,7 @@ class SupervisedLCCRegressor(Regressor, SupervisedLCC):
     def _target_units(self, Y: Matrix, squared: bool) -> tuple[Vector, Vector]:
         """Each target has its own, and an equal share of the weight. Outliers count only for the squared loss."""
         units = [mean_and_scale(y if squared else y[~outliers(y)[0]]) for y in Y[:, :, None]]
-        varying = max(1, np.count_nonzero(np.ptp(Y, axis=1)))
+        varying = max(1, int(np.count_nonzero(np.ptp(Y, axis=1))))
         return np.concatenate([mean for mean, _ in units]), np.sqrt(varying) * np.array([scale for _, scale in units])
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:

@@ -158,7 +158,7 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
 
     def _steps(self) -> mrc.Steps:
         """The backend's steps, with the variants that the arguments select."""
-        places = {}  # a place in the loop, and the step that takes it
+        places: dict[str, str] = {}  # a place in the loop, and the step that takes it
         if self.transform_step == "printed":
             places.update(mrc_init="printed_init", mrc_transform="printed_transform")
         if self.l1_penalty is not None:
@@ -191,7 +191,7 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
             raise ValueError(f"n_components = {d} exceeds the rank of a kernel matrix of {len(X)} samples")
         counts = atom_counts(sizes.default_atoms(np.bincount(labels)) if self.n_atoms is None else self.n_atoms, C)
         T0 = int(self.n_nonzero or sizes.default_nonzero(d))
-        sizes.refuse_hopeless(steps, self.kernel, X.shape, d, counts, T0, progress.max_iter)
+        sizes.refuse_hopeless(steps, self.kernel, X.shape, d, counts, T0, self.max_iter)
 
         self.n_atoms_ = np.array(counts)
         if self.n_atoms is None and (rows := sizes.prototypes(X, labels)) is not None:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.linalg import eigvalsh
+from numpy.typing import NDArray
 from scipy.linalg import LinAlgError, cholesky
 
 from sparseref.arrays import Matrix, Vector, dense
@@ -72,7 +73,7 @@ class Kernel(NamedTuple):
         return K, diagonal, rank
 
 
-def count_above(lam: Vector, d: int, least: float) -> int:
+def count_above(lam: NDArray[np.floating], d: int, least: float) -> int:
     """How many of the first d eigenvalues exceed `least`, and K's rounding, whose size a negative one shows."""
     return int(np.count_nonzero(lam[:d] > max(least, -10 * lam[-1])))
 

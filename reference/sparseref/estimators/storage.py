@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -126,7 +127,7 @@ def load(path: str | os.PathLike[str], *, kernel: Any = None, backend: Any = Non
     with open(path, "rb") as file:
         with blaming(path, "is truncated, damaged or no .npz file"):
             arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
-            if entry := arrays.zip.testzip():  # numpy would trust an array's header before it has seen the checksum
+            if entry := ZipFile(file).testzip():  # numpy would trust an array's header before it has seen the checksum
                 raise ValueError(f"{entry} fails its checksum")
         with blaming(path):
             header = json.loads(str(arrays["header"]))
