@@ -89,7 +89,7 @@ def test_an_asymmetry_is_found_in_any_block_of_a_large_kernel():
     ({"head": "svm"}, "head must be one of"),
     ({"m": 0}, "m must be an integer of at least 1"),
     *[({name: bad}, f"{name} must be a finite number") for name in ("lambda_w", "lambda_c", "nu", "lambda_r")
-      for bad in (-1, np.nan)],
+      for bad in (-1, np.nan, 10**400)],
 ])
 def test_lcc_names_the_argument_and_the_cause(change, cause):
     with pytest.raises(ValueError, match=cause):

@@ -39,7 +39,8 @@ def check_integer(name: str, value: Any, least: int = 1) -> int:
 def check_real(name: str, value: Any, positive: bool = False) -> float:
     """A finite number that is not negative, or on request positive."""
     is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not is_number or not 0 <= value < np.inf or (positive and value == 0):
+    infinite = sys.float_info.max if isinstance(value, int) else np.inf  # Python's integers outgrow a float
+    if not is_number or not 0 <= value < infinite or (positive and value == 0):
         raise ValueError(f"{name} must be a finite number {'above' if positive else 'of at least'} 0, but is {value!r}")
     return float(value)
 
