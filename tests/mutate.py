@@ -4,6 +4,7 @@
     python tests/mutate.py results     list the survivors, which tests/survivors.txt should explain
     python tests/mutate.py show NAME   one mutant, as a diff
 
+Keep the ids of the selected tests in ASCII, or mutmut calls their mutants "suspicious".
 The arguments go to mutmut, which works on a copy under build/. There this file is also a plugin of pytest.
 """
 

@@ -80,7 +80,7 @@ def test_the_error_shows_by_how_much_the_parabola_falls_short():
     (SQUARED._replace(value=1.0), "or another Loss"),
     (SQUARED._replace(curvature=0), "the curvature of loss"),
     (HINGE, r"Y has 0 at index \[0, 1\]"),
-], ids=["no function", "no curvature", "not ±1"])
+], ids=["no function", "no curvature", "no sign"])
 def test_the_error_names_what_is_wrong_with_a_loss_or_its_first_wrong_target(loss, cause):
     with pytest.raises(ValueError, match=cause):
         checked_loss(loss, np.array([[1.0, 0, 3]]))

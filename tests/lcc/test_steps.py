@@ -88,9 +88,9 @@ def test_distances_stay_exact_far_from_the_origin(backend):
 @both
 @pytest.mark.parametrize("offset", [1e3, 1e6, 1e8])
 def test_far_from_the_origin_a_sample_is_interpolated_by_its_two_neighbours(backend, offset):
-    # Two atoms span the plane. The residual is about λc along their line, which moves the code by λc at most.
-    atoms = [[offset, position] for position in (-7, 0, 4, 9)]
-    assert_close(code(backend, atoms, [offset, 1], 1e-6), [0, 0.75, 0.25, 0], 1e-6)
+    # Two atoms span the sample's plane. The residual is about λc along their line, which moves the code by λc at most.
+    atoms = [[offset, position, 0] for position in (-7, 0, 4, 9)] + [[0, 1, 0], [0, 0, 1]]  # the last two are far away
+    assert_close(code(backend, atoms, [offset, 1, 0], 1e-6), [0, 0.75, 0.25, 0, 0, 0], 1e-6)
 
 
 @both
