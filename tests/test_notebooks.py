@@ -22,6 +22,7 @@ each_notebook = pytest.mark.parametrize("name", NOTEBOOKS)
 # A figure's layout and ticks cost more than most cells' mathematics, and two runs can be compared without them.
 SKETCH_THE_FIGURES = """
 %matplotlib inline
+from matplotlib.figure import Figure
 def sketch(figure):
     import io
     figure.set(layout_engine="none", dpi=50)
@@ -29,7 +30,7 @@ def sketch(figure):
         ax.set_axis_off()
     figure.canvas.print_png(png := io.BytesIO())
     return png.getvalue()
-get_ipython().display_formatter.formatters["image/png"].for_type("matplotlib.figure.Figure", sketch)
+get_ipython().display_formatter.formatters["image/png"].for_type(Figure, sketch)
 """
 
 # For each solution: a part of it, a mistake to put there, and what the grader must then say.
@@ -94,9 +95,19 @@ def test_after_run_all_each_cell_gives_its_output_again_in_reverse_order(name, r
     cells = code_cells(name)
     first = [run(cell.source) for cell in cells]
     assert [pictures(outputs) for outputs in first] == [pictures(cell.outputs) for cell in cells]
-    again = [run(cell.source) for cell in reversed(cells)][::-1]
-    changed = [cell.execution_count for cell, a, b in zip(cells, first, again, strict=True) if shown(a) != shown(b)]
+    changed = [
+        cell.execution_count
+        for cell, outputs in zip(cells[::-1], first[::-1], strict=True)
+        if "speed.seconds(" not in cell.source and shown(run(cell.source)) != shown(outputs)  # no timing repeats itself
+    ]
     assert not changed, f"the cells numbered {changed} give another output"
+
+
+def test_a_sketch_stands_for_each_figure_and_shows_a_change_of_its_data(run):
+    run("import matplotlib.pyplot as plt")
+    same, again, other = (shown(run(f"plt.plot([0, {y}, 2]);")) for y in (1, 1, 3))
+    assert same == again != other
+    assert shown(run("plt.plot([0, 1, 2]); plt.xlabel('not drawn');")) == same
 
 
 def globals_read(code):
