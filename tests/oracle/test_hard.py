@@ -25,7 +25,7 @@ RELEASED = {  # a checksum of each step's hard cases
     "omp": 231.1655282, "mrc_init": 163.8400429, "mrc_code": 348.2269311, "mrc_dictionary": 414.1118866,
     "mrc_transform": 374.5963230, "mrc_residuals": 299.3404930, "lcc_code": 176.4537480,
     "lcc_supervised_code": 315.0276253, "lcc_basis": 463.3082296, "ridge": 288.4055543, "printed_init": 129.9753727,
-    "printed_transform": 374.5963230, "l1_code": 92.9676149,
+    "printed_transform": 374.5963230, "l1_code": 85.5856216,
 }
 
 

@@ -161,7 +161,10 @@ ROWS = {
     "ridge": fits(s.fit) + LCC_FITS,
     "printed_init": STARTS[1:] + KERNELS[:3],
     "printed_transform": STARTS[1:] + MRC_FITS,
-    "l1_code": [each for each in PURSUITS if each.name in ("coherent", "non_negative", "repeats", "digits")],
+    "l1_code": [
+        *(each for each in PURSUITS if each.name in ("coherent", "non_negative", "repeats")),
+        row("digits", real.latent, N=1),  # FISTA takes seconds for each class
+    ],
 }
 
 

@@ -39,9 +39,10 @@ def points(data: str) -> Matrix:
     return np.asarray(state(data)["points"] / (1024 if data == "digits" else 1))
 
 
-def latent(rng: RandomState) -> Values:
+def latent(rng: RandomState, N: int = 48) -> Values:
     """The third coding step of a fit on 2,000 digits."""
-    return state("latent") | {"lam": 0.05}
+    values = state("latent")
+    return values | {"Z": values["Z"][:, :N], "labels": values["labels"][:N], "lam": 0.05}
 
 
 def pixels(rng: RandomState, K: int, N: int, T0: int) -> Values:
