@@ -81,6 +81,11 @@ def test_one_wrong_sample_among_few_is_no_pattern_though_it_is_the_last():
         assert ("last tile" in oracle.check("omp", inputs, X).mistake) == is_named
 
 
+def test_a_known_mistake_outweighs_a_pattern_among_the_samples():
+    inputs = {"D": np.diag([10.0, 1]), "Z": np.repeat([[2.0, 1], [1, 2]], [10, 20], axis=1), "T0": 1}
+    assert "raw correlations" in oracle.check("omp", inputs, [inputs["Z"][0] / 10, np.zeros(30)]).mistake
+
+
 def test_l1_codes_are_pointed_to_their_own_step_with_their_penalty():
     inputs = kind("mrc_code")
     mistake = oracle.check("mrc_code", inputs, ports.l1_code(**inputs, lam=0.3)).mistake

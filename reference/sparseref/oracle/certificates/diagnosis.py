@@ -59,14 +59,15 @@ def diagnose(failure: Failure, verdict: Verdict) -> Verdict:
         well_formed = False  # a misreading may explain the shape
     if well_formed and (mistake := mistakes.signature(failure.step, failure.inputs, failure.outputs)):
         return replace(verdict, mistake=mistake, suspects=(mistake,))
-    if well_formed and (pattern := last_samples(failure)):
-        return replace(verdict, mistake=pattern)
+    pattern = last_samples(failure) if well_formed else ""
     if failure.samples is not None:
         failure = replace(failure, samples=np.union1d(spread(failure.samples), [max(verdict.worst.sample, 0)]))
     found = [lack] if well_formed and (lack := too_few_digits(failure)) else []
     if verdict.worst.ratio >= DECISIVE and found != [FLOAT32]:
         misreadings = mistakes.misreadings(failure.step, failure.inputs, failure.outputs)
         found += [each.mistake for each in misreadings if failure.passes(each)]
+    if not found:  # a known mistake explains the right samples too, so it outweighs their pattern
+        return replace(verdict, mistake=pattern)
     suspects = tuple(dict.fromkeys(found))
     return replace(verdict, mistake=suspects[0] if len(suspects) == 1 else "", suspects=suspects)
 
