@@ -159,10 +159,11 @@ def read_outputs(step: str, returned: Any, inputs: Values | None = None) -> Valu
     if len(parts) != len(names):
         raise ValueError(f"{step} must return {' and '.join(names)}; got {len(parts)} of {len(names)} results")
     for name, part in zip(names, parts, strict=True):
+        declared = getattr(part, "shape", ())
         if inputs is not None and (scipy.sparse.issparse(part) or isinstance(part, LinearOperator)):
             shape = result_shapes(step, inputs)[name]
-            if math.prod(part.shape) > math.prod(shape):  # it may declare far more entries than memory holds
-                raise ValueError(f"{name} has shape {part.shape}, and must have shape {shape}")
+            if math.prod(declared) > math.prod(shape):  # it may be far more entries than memory holds
+                raise ValueError(f"{name} has shape {declared}, and must have shape {shape}")
     return {name: real_array(name, part) for name, part in zip(names, parts, strict=True)}
 
 

@@ -65,7 +65,7 @@ def printed_transform(inputs: Values, outputs: Values, precision: Precision) -> 
     def misses(A: Matrix) -> tuple[Vector, Vector]:
         Q = eigen.orthonormal(A)
         RQ = problem.R(Q) / scale
-        return lengths(RQ - Q @ (Q.T @ RQ)), scipy.linalg.eigvalsh(Q.T @ RQ) - optimum
+        return lengths(RQ - Q @ (Q.T @ RQ)), np.asarray(scipy.linalg.eigvalsh(Q.T @ RQ) - optimum, float)
 
     def optimality(residual: Vector, excess: Vector, cost: str = "") -> list[Condition]:
         return [

@@ -131,8 +131,8 @@ LCC_FITS = [
 
 
 def fits(draw: Callable[..., Values]) -> list[Row]:
-    tiny = {"lambda_c": 1e-3, "nu": 1e-3, "lambda_r": 1e-3}
-    none = {"lambda_c": 1e-9, "nu": 0, "lambda_r": 1e-9}
+    tiny: Values = {"lambda_c": 1e-3, "nu": 1e-3, "lambda_r": 1e-3}
+    none: Values = {"lambda_c": 1e-9, "nu": 0, "lambda_r": 1e-9}
     return [
         row("slow_decay", draw, codes=s.decaying, m=120, n=400, **tiny),
         row("fast_decay", draw, False, codes=partial(s.decaying, ratio=1e4), m=300, n=700, **none),

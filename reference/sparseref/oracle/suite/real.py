@@ -63,5 +63,5 @@ def mrc_fit(rng: RandomState, data: str, kernel: str) -> Values:
 
 
 def lcc_fit(rng: RandomState, data: str, n: int | None = None, **weights: float) -> Values:
-    values = state(f"{data}_lcc") | {"X": points(data), "lambda_w": 1, "nu": 0, "lambda_r": 0.1} | weights
+    values: Values = state(f"{data}_lcc") | {"X": points(data), "lambda_w": 1, "nu": 0, "lambda_r": 0.1} | weights
     return values | {name: values[name][:, :n] for name in ("X", "Y", "S")}
