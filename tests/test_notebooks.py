@@ -22,7 +22,10 @@ each_notebook = pytest.mark.parametrize("name", NOTEBOOKS)
 # A figure's layout and ticks cost more than most cells' mathematics, and two runs can be compared without them.
 SKETCH_THE_FIGURES = """
 %matplotlib inline
+import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
+plt.close(plt.figure())
+plt.uninstall_repl_displayhook()  # which would draw each figure in full first
 def sketch(figure):
     import io
     figure.set(layout_engine="none", dpi=50)
@@ -104,7 +107,7 @@ def test_after_run_all_each_cell_gives_its_output_again_in_reverse_order(name, r
 
 
 def test_a_sketch_stands_for_each_figure_and_shows_a_change_of_its_data(run):
-    run("import matplotlib.pyplot as plt")
+    run("import matplotlib.pyplot as plt; from sparseref.experiments import plots; plots.use_style()")
     same, again, other = (shown(run(f"plt.plot([0, {y}, 2]);")) for y in (1, 1, 3))
     assert same == again != other
     assert shown(run("plt.plot([0, 1, 2]); plt.xlabel('not drawn');")) == same
