@@ -117,6 +117,12 @@ def test_a_turn_of_A_shows_linearly_in_the_residual_and_squared_in_the_objective
     assert miss(verdict, "residual") == pytest.approx(0.75 * np.sin(angle) * 0.5, rel=1e-3)  # KF weighs it by 0.5
 
 
+def test_orthogonality_that_lapack_may_lose_in_float32_is_neither_wrong_nor_right():
+    inputs = {"K": np.diag(np.linspace(2, 1, 521)), "d": 1}
+    for error, status in (4e-4, "unjudged"), (4e-3, "wrong"):
+        assert oracle.check("mrc_init", inputs, np.eye(521, 1) * np.sqrt((1 + error) / 2), "float32").status == status
+
+
 def test_any_eigenvectors_of_a_tied_eigenvalue_pass():
     assert oracle.check("mrc_init", {"K": np.diag([4, 1, 1]), "d": 2}, [[0, 0.5], [0.6, 0], [-0.8, 0]]).ok
 

@@ -27,6 +27,7 @@ CONSTRAINT = "constraint A'KA = I, equation (11)"
 IDLE = ("leaving A unchanged would pass too, and this A is not much nearer, so the call decides nothing: "
         "try the step with `sparseref check`, whose cases do")
 TOO_FAR = "A misses it by too much for its span to be judged"
+MRRR = 'an eigensolver such as scipy\'s default can lose that much orthogonality: use eigh(..., driver="evd")'
 NORMAL = "normal equations could explain it: solve (17) by QR or by an SVD"
 PROGRESS = 10  # where the old A would pass, the new one must have a residual so many times smaller
 DENSE = 1000  # up to this many samples, all of K is decomposed
@@ -89,7 +90,8 @@ class Kernel:
         condition = self.precision.condition(CONSTRAINT, float(worst.max()), rounding, self.precision.solved,
                                              f"column {worst.argmax()}", cost)
         if condition.status == "wrong":
-            return condition, False
+            may_be_solver = condition.miss <= min(LIMIT, GROWTH * self.precision.eps * len(A))
+            return replace(condition, doubt=MRRR if may_be_solver else ""), False
         if norm(error) > 2 * LOST:  # small entries can add up to a lost direction
             return replace(condition, doubt=TOO_FAR), False
         return condition, True
