@@ -15,8 +15,8 @@ from sparseref.experiments.table1_protocol import PAPER, margin
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "notebooks/results/README.md"
 SETS, TWO_SETS = list(PAPER), ["rot", "back-rand"]
-CALTECH = {"SRC": (48.8, 64.9, 70.7), "K-SVD": (49.8, 65.2, 73.2), "D-KSVD": (49.6, 65.1, 73.0),
-           "LC-KSVD": (54.0, 67.7, 73.6), "MRC, as printed": (54.5, 69.3, 77.5)}  # the paper's Table 2
+CALTECH = {"SRC": (48.8, 70.7), "K-SVD": (49.8, 73.2), "D-KSVD": (49.6, 73.0), "LC-KSVD": (54.0, 73.6),
+           "MRC, as printed": (54.5, 77.5)}  # the paper's Table 2
 SHREC = {"SVM": 93.7, "SRC": 90.2, "K-SVD": 94.9, "FDDL": 96.3, "MRC, paper's sizes": 98.8}  # its Table 4
 
 
@@ -92,22 +92,21 @@ def departures():
 
 def alphas():
     yield "α", *SETS
-    for alpha in ("0", "0.3", "1.111", "10", "1000"):
+    for alpha in ("0", "1.111", "10", "1000"):
         yield alpha, *(bare("ablations", f"α = {alpha}", name) for name in SETS)
 
 
 def options():
     yield "change", *TWO_SETS
-    for row in names("ablations", "row"):
-        if not row.startswith("α = "):
-            yield "none" if row == "MRC" else row, *(bare("ablations", row, name) for name in TWO_SETS)
+    for row in ("MRC", "fixed A", "ℓ1 codes", "collaborative test codes"):
+        yield "none" if row == "MRC" else row, *(bare("ablations", row, name) for name in TWO_SETS)
 
 
 def caltech():
-    yield "m", "5", "15", "30"
+    yield "m", "5", "30"
     for method in names("table2", "column"):
-        ours = [bare("table2", f"m = {m}", method) for m in (5, 15, 30)]
-        yield method, *map(beside, ours, CALTECH.get(method, 3 * [None]))
+        ours = [bare("table2", f"m = {m}", method) for m in (5, 30)]
+        yield method, *map(beside, ours, CALTECH.get(method, 2 * [None]))
 
 
 def shapes():
@@ -118,11 +117,9 @@ def shapes():
 
 def lcc_errors():
     methods = ["supervised", "plain", "[x, y] atoms"]
-    yield "data", *methods, "supervised, 128 atoms", "plain, 128 atoms", "kernel ridge"
+    yield "data", *methods, "kernel ridge"
     for name in record("lcc")["settings"]["samples"]:
-        few = (shown("lcc", f"{name}, 16 atoms", method) for method in methods)
-        many = (bare("lcc", f"{name}, 128 atoms", method) for method in methods[:2])
-        yield name, *few, *many, bare("lcc", name, "kernel ridge")
+        yield name, *(shown("lcc", f"{name}, 16 atoms", method) for method in methods), bare("lcc", name, "kernel ridge")
 
 
 def certificates():
