@@ -119,7 +119,8 @@ def lcc_errors():
     methods = ["supervised", "plain", "[x, y] atoms"]
     yield "data", *methods, "kernel ridge"
     for name in record("lcc")["settings"]["samples"]:
-        yield name, *(shown("lcc", f"{name}, 16 atoms", method) for method in methods), bare("lcc", name, "kernel ridge")
+        errors = (shown("lcc", f"{name}, 16 atoms", method) for method in methods)
+        yield name, *errors, bare("lcc", name, "kernel ridge")
 
 
 def certificates():

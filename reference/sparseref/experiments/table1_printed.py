@@ -38,6 +38,7 @@ def followed(
     K_followed = DEGREE_4["plain"](digits.test[:N_FOLLOWED], digits.train).T
     living, scores = [], {}
     for i, model in enumerate(islice(split.models("plain", steps, seed, d, atoms, T0), 1, iterations + 1), 1):
+        assert model.X is not None  # only the start has no codes
         living.append(np.sum(~unused(model.X)))
         if i in SCORED:
             scores[i] = accuracy(digits.test_labels[:N_FOLLOWED], mrc.predict(model, K_followed, steps=fast))
