@@ -63,7 +63,7 @@ def test_the_prose_quotes_the_records():
         f"α = 10 gains {alpha(10, 1.111, SETS[:2])} more",
         f"have {mean('departures', 'Figure 1, linear kernel', 'rot', value='harmonic share'):.0%} of their energy",
         f"supervision saves {sum(saved) / len(saved):.1f} points",
-        f"error is {outliers('squared, ridge')} of one",
+        f"error is {outliers('squared, ridge')} of a deviation",
         f"it is {outliers('absolute, ridge')} under a ridge head, and {outliers('absolute, loss')} under its own",
     ]
     assert [quote for quote in quotes if quote not in " ".join(TEXT.split())] == []
