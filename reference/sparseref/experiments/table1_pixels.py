@@ -10,9 +10,7 @@ from sparseref.experiments.table1_protocol import DICTIONARIES, FDDL_DICTIONARIE
 from sparseref.fast.kernels import rbf
 
 PIXELS = {"kernel": None, "d": 784}
-FEWER = {  # the slower a method, the fewer digits it scores
-    "SVM": {}, "SRC": {"n_validation": 300, "n_test": 1000}, "K-SVD": {"n_test": 10_000}, "FDDL": {"n_test": 10_000},
-}
+N_TEST = {"SVM": 50_000, "SRC": 1000, "K-SVD": 10_000, "FDDL": 10_000}  # a slower method scores fewer digits
 
 
 def gaussian(sharpness: float, X: Matrix, train: Matrix) -> Matrix:
@@ -33,4 +31,4 @@ GRIDS: Grids = {
 def run(recorder: Recorder, data: Path | None) -> None:
     for name, digits in each_variation(recorder, data):
         for column in GRIDS:
-            compare_on(recorder, name, digits, RBF, {column: GRIDS[column]}, **FEWER[column])
+            compare_on(recorder, name, digits, RBF, {column: GRIDS[column]}, N_TEST[column])

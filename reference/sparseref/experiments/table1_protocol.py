@@ -52,15 +52,14 @@ def final_split(kernels: dict[str, Kernel], digits: Digits, max_d: int, n_test: 
 
 
 def compare_on(
-    recorder: Recorder, row: str, digits: Digits, kernels: dict[str, Kernel], grids: Grids,
-    n_validation: int = N_TRAIN, n_test: int = N_TEST,
+    recorder: Recorder, row: str, digits: Digits, kernels: dict[str, Kernel], grids: Grids, n_test: int = N_TEST
 ) -> None:
-    """`compare`, with settings chosen on the training digits alone. At most so many digits validate, and test."""
+    """`compare`, with settings chosen on the training digits alone. At most n_test digits test."""
     X, y = digits.train, digits.train_labels
     grids = {column: (method, [scaled(each, len(X)) for each in grid]) for column, (method, grid) in grids.items()}
     max_d = max(each.get("d", 0) for _, grid in grids.values() for each in grid)
     validation = [
-        Split(kernels, X[train], y[train], X[held[:n_validation]], partial(accuracy, y[held[:n_validation]]), max_d)
+        Split(kernels, X[train], y[train], X[held], partial(accuracy, y[held]), max_d)
         for train, held in folds(len(X), recorder.folds)
     ]
     compare(recorder, row, grids, validation, lambda seed: final_split(kernels, digits, max_d, n_test))
