@@ -50,7 +50,7 @@ def links(text):
 def anchors(page):
     """The anchors that work everywhere. JupyterLab keeps capitals and punctuation; GitHub drops the punctuation."""
     headings = re.findall(r"^#+ (.*)", prose(page), flags=re.M)
-    return {heading.replace(" ", "-") for heading in headings if re.fullmatch(r"[\w -]+", heading)}
+    return {heading.replace(" ", "-") for heading in headings if re.fullmatch(r"[\w -]+", heading, re.ASCII)}
 
 
 def definitions(path):
