@@ -10,6 +10,7 @@ from sparseref.fast.mrc import class_parts
 from sparseref.kernels import RANK_CUTOFF
 from sparseref.mrc.blocks import classes
 from sparseref.mrc.transform import require_rank
+from sparseref.mrc.variants import row_lengths
 
 
 @in_float64
@@ -122,11 +123,10 @@ def printed_transform(
 def unit_rows_transform(
     K: Gram, labels: Labels, A: Matrix, D: Matrix, atom_labels: Labels, X: Codes
 ) -> tuple[Matrix, Matrix]:
-    """Stage 3 as printed, then each row of W scaled to unit length. A row that is zero but for rounding stays so."""
+    """Stage 3 as printed, then each row of W scaled to unit length."""
     A, D = printed_transform(K, labels, A, D, atom_labels, X)
     KA = K @ A
-    squares = np.einsum("nd,nd->d", A, KA)
-    length = np.sqrt(np.where(squares > RANK_CUTOFF * squares.max(), squares, 1))
+    length = row_lengths(A, KA)
     return noted(K, A / length, KA / length), D / length[:, None]
 
 

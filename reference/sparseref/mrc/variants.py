@@ -62,13 +62,13 @@ def unit_rows_transform(
 ) -> tuple[Matrix, Matrix]:
     """Stage 3 as printed, and then each row of W scaled to unit length. The rows are still not orthogonal."""
     A, D = printed_transform(K, labels, A, D, atom_labels, X)
-    length = row_lengths(K, A)
+    length = row_lengths(A, K @ A)
     return A / length, D / length[:, None]
 
 
-def row_lengths(K: Matrix, A: Matrix) -> Vector:
+def row_lengths(A: Matrix, KA: Matrix) -> Vector:
     """√(aᵀKa) for each column a, which is the length of a row of W; 1 for a row that is zero but for rounding."""
-    squares = np.diag(A.T @ K @ A)
+    squares = np.diag(A.T @ KA)
     return np.sqrt(np.where(squares > RANK_CUTOFF * squares.max(), squares, 1))
 
 
