@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterator
 from copy import deepcopy
 from difflib import get_close_matches
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
@@ -112,9 +112,14 @@ def near_misses(backend: Backend) -> Iterator[tuple[str, str]]:
     """Each function of a backend whose name is nearly that of a step which it lacks, with that step's name."""
     own = given(backend)
     for name in dir(backend):
-        meant = [] if name in STEPS or name.startswith("_") else get_close_matches(name.lower(), STEPS, 1, 0.8)
-        if meant and meant[0] not in own and callable(getattr(backend, name, None)):
-            yield name, meant[0]
+        meant = None if name in STEPS or name.startswith("_") else nearest_step(name)
+        if meant and meant not in own and callable(getattr(backend, name, None)):
+            yield name, meant
+
+
+@cache  # a backend is resolved at every prediction
+def nearest_step(name: str) -> str | None:
+    return next(iter(get_close_matches(name.lower(), STEPS, 1, 0.8)), None)
 
 
 class NoSteps(TypeError, ValueError):
