@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from sparseref.atomic import whole_file
+from sparseref.plumbing.atomic import whole_file
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs modes, links and pipes")
 

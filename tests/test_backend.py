@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from sparseref import MaxResidualClassifier, fast, kernels, lcc, mrc, oracle, steps
-from sparseref.backend import STEPS, given, resolve
 from sparseref.mrc import variants
+from sparseref.plumbing.backend import STEPS, given, resolve
 from tolerances import AGREEMENT, assert_close, dense
 
 X = np.random.default_rng(0).normal(size=(4, 30))

@@ -7,7 +7,7 @@ import sparseref
 
 ROOT = Path(sparseref.__file__).parent
 LAYERS = [
-    {"arrays", "atomic", "memory"}, {"checks", "kernels"}, {"backend", "solvers"}, {"mrc", "lcc"}, {"steps", "fast"},
+    {"plumbing"}, {"kernels"}, {"solvers"}, {"mrc", "lcc"}, {"steps", "fast"},
     {"estimators", "oracle", "baselines"}, {"experiments"}, {"cli"}, {"__init__", "__main__"},
 ]
 LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}

@@ -12,13 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from sparseref import oracle
-from sparseref.atomic import whole_file
 from sparseref.experiments.demo import run as run_demo
 from sparseref.experiments.reproduce import EXPERIMENTS
 from sparseref.experiments.reproduce import run as run_experiment
 from sparseref.oracle.isolation import run_apart
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.verdict import cause, printable
+from sparseref.plumbing.atomic import whole_file
 
 Action = Callable[[argparse.Namespace], int]
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.linalg import eigh
 from scipy.spatial.distance import cdist
 
-from sparseref.arrays import Matrix, Vector, in_float64
+from sparseref.plumbing.arrays import Matrix, Vector, in_float64
 
 __all__ = ["RANK_CUTOFF", "linear", "polynomial", "rbf"]
 

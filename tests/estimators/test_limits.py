@@ -13,12 +13,12 @@ from sparseref import (
     SupervisedLCCRegressor,
     fast,
     lcc,
-    memory,
     mrc,
     oracle,
     steps,
 )
 from sparseref.baselines.residual import ResidualClassifier
+from sparseref.plumbing import memory
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 MRC, LCC = MaxResidualClassifier, SupervisedLCCRegressor

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from sparseref import fast, steps
-from sparseref.backend import resolve
 from sparseref.fast.kernels import KernelOperator
 from sparseref.mrc import variants
-from sparseref.mrc.backend import LITERAL
+from sparseref.mrc.interface.steps import LITERAL
 from sparseref.mrc.train import train
+from sparseref.plumbing.backend import resolve
 from tolerances import AGREEMENT, assert_close
 
 LABELS, ATOM_LABELS = np.arange(60) % 3, np.arange(12) % 3

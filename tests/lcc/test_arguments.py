@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sparseref import lcc
-from sparseref.lcc.arguments import checked_loss
+from sparseref.lcc.interface.arguments import checked_loss
 from sparseref.lcc.loss import HINGE, SQUARED, Loss
 from tolerances import AGREEMENT, assert_close
 

@@ -6,10 +6,11 @@ from hypothesis import given, settings
 
 from lcc_problems import problems
 from sparseref import fast, steps
+from sparseref.lcc import fit
 from sparseref.lcc.loss import LOGISTIC, SQUARED
 from sparseref.lcc.objective import objective
 from sparseref.lcc.start import k_means
-from sparseref.lcc.train import fit, train
+from sparseref.lcc.train import train
 from tolerances import AGREEMENT, assert_close
 
 

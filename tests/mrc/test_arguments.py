@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse.linalg import aslinearoperator
 
 from sparseref import fast, mrc
-from sparseref.mrc.arguments import as_kernel, without_underflow
+from sparseref.mrc.interface.arguments import as_kernel, without_underflow
 from tolerances import AGREEMENT, assert_close
 
 TWO = np.array([0, 1])

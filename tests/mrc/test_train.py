@@ -6,8 +6,8 @@ import pytest
 
 from mrc_problems import blobs, both_backends, make_problem
 from sparseref import fast, kernels, mrc, steps
-from sparseref.backend import given
 from sparseref.mrc.atoms import sample_atoms
+from sparseref.plumbing.backend import given
 from tolerances import AGREEMENT, assert_close
 
 

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from sparseref import fast, lcc, mrc
-from sparseref.arrays import dense
-from sparseref.backend import given
 from sparseref.experiments.digits import load_digits
 from sparseref.oracle.suite import real
+from sparseref.plumbing.arrays import dense
+from sparseref.plumbing.backend import given
 
 
 def last_call(step, fit):

@@ -8,9 +8,9 @@ import numpy as np
 
 from oracle import ports
 from sparseref import fast
-from sparseref.arrays import dense
 from sparseref.oracle.contract import STEPS
 from sparseref.oracle.suite import generated
+from sparseref.plumbing.arrays import dense
 
 
 class Pair(NamedTuple):

@@ -7,9 +7,9 @@ from oracle import ports
 from oracle.problems import KINDS, problem
 from oracle.wrong import WRONG
 from sparseref import fast, oracle
-from sparseref.arrays import dense
 from sparseref.oracle.certificates import lasso, pursuit
 from sparseref.oracle.suite import generated
+from sparseref.plumbing.arrays import dense
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:oracle")  # of the ports, never of the judge
 PER_SAMPLE = ["omp", "mrc_code", "mrc_residuals", "lcc_code", "lcc_supervised_code"]

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from sparseref.arrays import Labels, Matrix
-from sparseref.checks import check_integer
 from sparseref.estimators.base import Callback, Classifier, Progress
 from sparseref.estimators.validation import encode_labels
-from sparseref.memory import WORKSPACE, require_memory
 from sparseref.mrc.blocks import classes
+from sparseref.plumbing.arrays import Labels, Matrix
+from sparseref.plumbing.checks import check_integer
+from sparseref.plumbing.memory import WORKSPACE, require_memory
 from sparseref.solvers.omp import lengths
 
 SETTLED = 1e-3  # of the first iteration's objective. None is negative, so 1 / SETTLED iterations is a bound, not a cap

@@ -16,13 +16,13 @@ import numpy as np
 from numpy.linalg import norm
 from scipy.sparse import csr_array
 
-from sparseref.arrays import Labels, Matrix
 from sparseref.baselines.base import Baseline, unit_columns
 from sparseref.baselines.lasso import allowed_miss, lasso_codes
-from sparseref.checks import as_generator, check_choice, check_real, warn
 from sparseref.estimators.base import Callback
 from sparseref.mrc.atoms import sample_atoms
 from sparseref.mrc.blocks import classes
+from sparseref.plumbing.arrays import Labels, Matrix
+from sparseref.plumbing.checks import as_generator, check_choice, check_real, warn
 
 TOLERANCE = 0.05   # of the training codes. They only steer the atoms, whose next move changes them far more
 MAX_ROUNDS = 1000  # of `fddl_code`; one to three are typical

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from sparseref.arrays import Labels, Matrix, Vector
-from sparseref.checks import warn
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
+from sparseref.plumbing.checks import warn
 
 TOLERANCE = 1e-3
 ROUNDING = 1e-9     # a miss below this counts as none, however small l1 is

@@ -8,12 +8,12 @@ from numpy.linalg import norm
 from scipy.linalg import eigh
 
 from sparseref import fast
-from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.baselines.base import Baseline
-from sparseref.checks import as_generator, check_choice, check_integer
 from sparseref.estimators.base import Callback
 from sparseref.mrc.atoms import sample_atoms
 from sparseref.mrc.residual import Coder, mod
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
+from sparseref.plumbing.checks import as_generator, check_choice, check_integer
 from sparseref.solvers.omp import OMP_STOP, lengths
 
 

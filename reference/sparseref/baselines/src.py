@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from sparseref import fast
-from sparseref.arrays import Matrix
 from sparseref.baselines.base import BLOCK, Baseline, unit_columns
 from sparseref.baselines.lasso import lasso_codes
-from sparseref.checks import check_integer, check_real
 from sparseref.estimators.base import Callback
 from sparseref.fast.mrc import class_parts
+from sparseref.plumbing.arrays import Matrix
+from sparseref.plumbing.checks import check_integer, check_real
 
 
 class SRCClassifier(Baseline):

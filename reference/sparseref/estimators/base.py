@@ -9,10 +9,18 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseref.arrays import Labels, Matrix
-from sparseref.checks import check_callback, check_choice, check_integer, check_real, column_names, says_stop, warn
 from sparseref.estimators.conventions import Conventions, global_output, sklearn_exception
 from sparseref.estimators.validation import as_labels, as_quantities, as_samples, as_weights
+from sparseref.plumbing.arrays import Labels, Matrix
+from sparseref.plumbing.checks import (
+    check_callback,
+    check_choice,
+    check_integer,
+    check_real,
+    column_names,
+    says_stop,
+    warn,
+)
 
 Callback = Callable[[Any], object]
 Self = TypeVar("Self", bound="Estimator")

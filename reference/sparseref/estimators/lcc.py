@@ -6,20 +6,20 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sparseref import fast, lcc
-from sparseref.arrays import Matrix, Vector
-from sparseref.backend import Adapted, function_of, resolve
-from sparseref.checks import as_generator, check_choice, check_integer, check_real, warn
 from sparseref.estimators.base import Callback, Classifier, Progress, Regressor, Transformer
 from sparseref.estimators.lcc_certificate import Certificate, Classified, Regressed, Sample, certify, row_digests
 from sparseref.estimators.rows import lift, mean_and_scale, ordinary_rows, outliers
 from sparseref.estimators.storage import Fields, Storable
 from sparseref.estimators.validation import as_labels, as_quantities, encode_labels
 from sparseref.fast.lcc import objective_terms
-from sparseref.lcc.arguments import checked_head, checked_loss
+from sparseref.lcc.interface.arguments import checked_head, checked_loss
 from sparseref.lcc.loss import ABSOLUTE, HINGE, LOGISTIC, SQUARED, Loss
 from sparseref.lcc.risk import fit_head
 from sparseref.lcc.train import outputs, train
-from sparseref.memory import WORKSPACE, require_memory
+from sparseref.plumbing.arrays import Matrix, Vector
+from sparseref.plumbing.backend import Adapted, function_of, resolve
+from sparseref.plumbing.checks import as_generator, check_choice, check_integer, check_real, warn
+from sparseref.plumbing.memory import WORKSPACE, require_memory
 
 FAST = lcc.Steps.of(fast)
 BLOCK = 4096       # the most samples that a prediction codes at once

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from scipy.special import chdtr
 
 from sparseref import fast, steps
-from sparseref.arrays import Matrix, Vector
-from sparseref.checks import check_choice, check_real, warn
 from sparseref.estimators.rows import digests, lift, mean_and_scale
 from sparseref.lcc import certificate
 from sparseref.lcc.bound import kl
 from sparseref.lcc.certificate import Predictor
 from sparseref.lcc.description import FLOAT, integer_bits, text_bits
+from sparseref.plumbing.arrays import Matrix, Vector
+from sparseref.plumbing.checks import check_choice, check_real, warn
 
 CHANCE = 1e-6  # samples are refused as not new if honest ones would recur so much with less than this probability
 GRID = 2**-14  # of the data's scale: fine enough to tell rows apart, and coarse enough to know a copy in float32

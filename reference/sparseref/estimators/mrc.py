@@ -8,9 +8,6 @@ from typing import Any
 import numpy as np
 
 from sparseref import fast, mrc
-from sparseref.arrays import Labels, Matrix, dense
-from sparseref.backend import Adapted, Step, given, no_steps, resolve
-from sparseref.checks import as_generator, check_choice, check_integer, check_real, warn
 from sparseref.estimators import mrc_sizes as sizes
 from sparseref.estimators.base import Callback, Classifier, Progress, Transformer
 from sparseref.estimators.mrc_kernel import SINGLE_PRECISION, Kernel
@@ -19,11 +16,14 @@ from sparseref.estimators.storage import Fields, Storable
 from sparseref.estimators.validation import encode_labels
 from sparseref.fast.mrc import objective_terms
 from sparseref.mrc import variants
-from sparseref.mrc.arguments import atom_counts
 from sparseref.mrc.atoms import unused
-from sparseref.mrc.backend import with_alpha
+from sparseref.mrc.interface.arguments import atom_counts
+from sparseref.mrc.interface.steps import with_alpha
 from sparseref.mrc.train import State, class_residuals, train
 from sparseref.mrc.transform import transformation
+from sparseref.plumbing.arrays import Labels, Matrix, dense
+from sparseref.plumbing.backend import Adapted, Step, given, no_steps, resolve
+from sparseref.plumbing.checks import as_generator, check_choice, check_integer, check_real, warn
 from sparseref.solvers.fista import fista
 from sparseref.solvers.omp import lengths
 

@@ -7,12 +7,12 @@ from numpy.linalg import eigvalsh
 from numpy.typing import NDArray
 from scipy.linalg import LinAlgError, cholesky
 
-from sparseref.arrays import Matrix, Vector, dense
-from sparseref.checks import LARGEST, as_floats, warn
 from sparseref.fast import kernels
 from sparseref.fast.eigen import ritz_pairs, sketch
 from sparseref.kernels import RANK_CUTOFF
-from sparseref.mrc.arguments import as_kernel
+from sparseref.mrc.interface.arguments import as_kernel
+from sparseref.plumbing.arrays import Matrix, Vector, dense
+from sparseref.plumbing.checks import LARGEST, as_floats, warn
 
 SINGLE_PRECISION = 1e-6  # ten roundings of float32, in which a user's kernel may have been computed
 CENTRING = 1000          # how much larger than its entries were those that a float32 kernel may have been centred from

@@ -3,11 +3,11 @@
 import numpy as np
 
 from sparseref import mrc
-from sparseref.arrays import Labels, Matrix
-from sparseref.backend import Adapted, function_of
-from sparseref.checks import refuse_tiny
 from sparseref.estimators.rows import digests
-from sparseref.memory import WORKSPACE, require_memory
+from sparseref.plumbing.arrays import Labels, Matrix
+from sparseref.plumbing.backend import Adapted, function_of
+from sparseref.plumbing.checks import refuse_tiny
+from sparseref.plumbing.memory import WORKSPACE, require_memory
 
 DENSE_BUDGET = 1e14  # operations, about an hour of one core, beyond which the literal steps are refused
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseref.arrays import Matrix, Vector
-from sparseref.checks import LARGEST, warn
 from sparseref.lcc.head import centred
+from sparseref.plumbing.arrays import Matrix, Vector
+from sparseref.plumbing.checks import LARGEST, warn
 
 FAR_OUT = 40  # times the median distance from the median row
 

@@ -10,8 +10,8 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from sparseref.atomic import whole_file
 from sparseref.estimators.base import Estimator
+from sparseref.plumbing.atomic import whole_file
 
 FORMAT, VERSION = "sparseref model", 2  # 2 adds arguments and fields, and opens 1 as it is
 CODE = ("kernel", "backend", "loss")  # arguments that can hold code, which a file without pickle cannot

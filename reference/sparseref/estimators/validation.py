@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseref.arrays import Labels, Matrix, Vector
-from sparseref.checks import as_floats, complete, warn
 from sparseref.estimators.conventions import sklearn_exception
-from sparseref.memory import require_memory
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
+from sparseref.plumbing.checks import as_floats, complete, warn
+from sparseref.plumbing.memory import require_memory
 
 
 def as_numbers(name: str, values: Any) -> Matrix:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from sparseref.arrays import Labels, Matrix
 from sparseref.experiments.comparison import (
     FROM_SAMPLES,
     PRINTED,
@@ -32,6 +31,7 @@ from sparseref.experiments.files import read_classes, read_files
 from sparseref.experiments.readers import IMAGE_FILE, read_image
 from sparseref.experiments.record import Json, Recorder, digest
 from sparseref.fast.kernels import squared_distances
+from sparseref.plumbing.arrays import Labels, Matrix
 
 PRINTED_T0 = {5: 3, 10: 4, 15: 5, 20: 7, 25: 8, 30: 9}  # for each m; the paper also sets d = K_c = m
 WHERE = {101: "https://data.caltech.edu/records/mzrjq-6wc02", 256: "https://data.caltech.edu/records/nyy15-4j048"}

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparseref import fast
-from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.baselines.fddl import FDDLClassifier
 from sparseref.baselines.residual import ResidualClassifier
 from sparseref.baselines.src import SRCClassifier
@@ -24,6 +23,7 @@ from sparseref.fast.kernels import dense_operator, polynomial
 from sparseref.mrc import Model, Steps, as_printed, predict
 from sparseref.mrc.blocks import classes
 from sparseref.mrc.train import train
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
 from sparseref.solvers.omp import lengths
 
 Rows: TypeAlias = NDArray[Any]

@@ -9,13 +9,13 @@ from pathlib import Path
 from scipy.sparse import csr_array, vstack
 
 from sparseref import fast, mrc
-from sparseref.arrays import Codes, Gram, Labels, Matrix
 from sparseref.experiments.comparison import DEGREE_4, OURS, PRINTED
 from sparseref.experiments.record import Recorder
 from sparseref.experiments.table1 import linear_mrc
 from sparseref.experiments.table1_printed import N_FOLLOWED, followed
 from sparseref.experiments.table1_protocol import PAPERS_SIZES, each_variation, final_split, scaled
 from sparseref.mrc.blocks import classes
+from sparseref.plumbing.arrays import Codes, Gram, Labels, Matrix
 
 ITERATIONS = 5
 

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 
-from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.experiments.readers import Mesh, Pixels
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
 Maps: TypeAlias = NDArray[np.float32]  # an image for each bin of a histogram
 

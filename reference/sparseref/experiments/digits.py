@@ -9,7 +9,7 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseref.arrays import Labels
+from sparseref.plumbing.arrays import Labels
 
 __all__ = ["load_digits"]
 

@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sparseref.arrays import Labels
+from sparseref.plumbing.arrays import Labels
 
 File: TypeAlias = tuple[str, bytes]    # its path and its content
 Opener: TypeAlias = Callable[[], Any]  # returns an open binary stream

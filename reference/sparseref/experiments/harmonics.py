@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from sparseref.arrays import Matrix, Vector
+from sparseref.plumbing.arrays import Matrix, Vector
 
 ANGLES = 64
 

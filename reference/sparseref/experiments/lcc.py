@@ -17,14 +17,14 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor, fast
-from sparseref.arrays import Matrix, Vector
-from sparseref.checks import as_floats
 from sparseref.estimators.rows import mean_and_scale
 from sparseref.estimators.validation import as_samples, as_targets
 from sparseref.experiments.digits import load_digits
 from sparseref.experiments.files import read_files
 from sparseref.experiments.record import Json, Recorder, digest
 from sparseref.fast.kernels import rbf, squared_distances
+from sparseref.plumbing.arrays import Matrix, Vector
+from sparseref.plumbing.checks import as_floats
 
 # Each list is a geometric ladder around the estimators' default, or around 1 for the kernel's width.
 LAMBDA_C = (1, 0.3, 0.1, 0.03, 0.01)

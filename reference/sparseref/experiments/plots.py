@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sparseref.arrays import Labels, Matrix
+from sparseref.plumbing.arrays import Labels, Matrix
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseref.arrays import Labels, Matrix
+from sparseref.plumbing.arrays import Labels, Matrix
 
 Pixels: TypeAlias = NDArray[np.uint8]
 

@@ -22,9 +22,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sparseref.atomic import whole_file
 from sparseref.experiments.display import Table, figure
 from sparseref.fast.threads import thread_count
+from sparseref.plumbing.atomic import whole_file
 
 FORMAT = 1
 PACKAGES = ["sparseref", "numpy", "scipy", "scikit-learn", "dictlearn", "mlpack", "spams-bin", "pillow"]

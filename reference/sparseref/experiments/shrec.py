@@ -3,9 +3,9 @@
 import re
 from pathlib import Path, PurePosixPath
 
-from sparseref.arrays import Labels
 from sparseref.experiments.files import File, read_classes, read_files
 from sparseref.experiments.readers import MESH_FILE, integers, lines
+from sparseref.plumbing.arrays import Labels
 
 WHERE = "https://www.dropbox.com/s/w16st84r6wc57u7/shrec_16.tar.gz"
 

@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 
 from sparseref import fast, oracle
-from sparseref.arrays import Labels, Matrix
 from sparseref.estimators.lcc import SupervisedLCCClassifier
 from sparseref.estimators.mrc import MaxResidualClassifier
 from sparseref.experiments.comparison import unit
@@ -27,6 +26,7 @@ from sparseref.experiments.variations import vary
 from sparseref.fast.kernels import polynomial, squared_distances
 from sparseref.fast.threads import thread_count
 from sparseref.oracle.adapters import mlpack_lcc_code
+from sparseref.plumbing.arrays import Labels, Matrix
 from sparseref.solvers.omp import lengths
 
 Job = Callable[[], Any]

@@ -3,11 +3,11 @@
 from functools import partial
 from pathlib import Path
 
-from sparseref.arrays import Matrix
 from sparseref.experiments.comparison import Grids, Kernel, crossed, fddl, ksvd, src, svm
 from sparseref.experiments.record import Recorder
 from sparseref.experiments.table1_protocol import DICTIONARIES, FDDL_DICTIONARIES, compare_on, each_variation
 from sparseref.fast.kernels import rbf
+from sparseref.plumbing.arrays import Matrix
 
 PIXELS = {"kernel": None, "d": 784}
 N_TEST = {"SVM": 50_000, "SRC": 1000, "K-SVD": 10_000, "FDDL": 10_000}  # a slower method scores fewer digits

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sparseref.arrays import Labels
 from sparseref.experiments.comparison import Grids, Kernel, Split, compare, crossed, folds
 from sparseref.experiments.record import Json, Recorder, digest
 from sparseref.experiments.variations import OFFICIAL, WHERE, Digits, load_variation
+from sparseref.plumbing.arrays import Labels
 
 PAPER = {  # Table 1
     "rot": {"SVM": 88.89, "SRC": 85.05, "K-SVD": 86.74, "FDDL": 89.42, "MRC": 88.94},

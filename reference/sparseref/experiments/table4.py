@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sparseref.arrays import Labels, Matrix
 from sparseref.experiments.comparison import DEGREE_4, Grids, Split, compare, crossed, fddl, ksvd, mrc, src, svm
 from sparseref.experiments.descriptors import distance_histograms
 from sparseref.experiments.readers import read_mesh
 from sparseref.experiments.record import Json, Recorder, digest
 from sparseref.experiments.shrec import read_shapes
+from sparseref.plumbing.arrays import Labels, Matrix
 
 SET_ASIDE = 6
 

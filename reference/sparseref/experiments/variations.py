@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from sparseref.arrays import Labels, Matrix
 from sparseref.experiments.digits import load_digits
 from sparseref.experiments.files import read_files
 from sparseref.experiments.readers import IMAGE_FILE, read_amat, read_idx, read_image
+from sparseref.plumbing.arrays import Labels, Matrix
 
 OFFICIAL = {  # how the names of the official files start
     "rot": "mnist_all_rotation_normalized_float",

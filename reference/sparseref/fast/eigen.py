@@ -7,9 +7,9 @@ repeated eigenvalue. Blocks of vectors are faster, and show when copies may be m
 import numpy as np
 from numpy.linalg import eigh, norm, qr
 
-from sparseref.arrays import Gram, Matrix, Vector
 from sparseref.fast.kernels import noted
 from sparseref.kernels import RANK_CUTOFF
+from sparseref.plumbing.arrays import Gram, Matrix, Vector
 from sparseref.solvers.omp import lengths
 
 BLOCKS = 6  # the search space restarts at this many blocks, and a K no larger than that is solved whole

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from sparseref.arrays import Gram, Matrix, in_float64
+from sparseref.plumbing.arrays import Gram, Matrix, in_float64
 
 CANCELLATION = 1e-4  # a squared distance below this fraction of ‖z‖² has lost four digits, and is computed again
 BLOCK_FLOATS = 2**20

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.fast.normal import eigenvalues_exceed
 from sparseref.fast.supports import Guesser, corrected_codes, entries
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
 from sparseref.solvers.lasso import NOISE, TIE
 from sparseref.solvers.omp import lengths
 

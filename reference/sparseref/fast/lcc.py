@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from sparseref.arrays import Matrix, Vector, in_float64
 from sparseref.fast import kernels
 from sparseref.fast.lasso import Lasso
 from sparseref.fast.normal import solve
@@ -10,6 +9,7 @@ from sparseref.fast.supports import polished
 from sparseref.kernels import squared_distances
 from sparseref.lcc import alternation, head
 from sparseref.lcc.loss import Loss
+from sparseref.plumbing.arrays import Matrix, Vector, in_float64
 from sparseref.solvers.lasso import weighted_lasso
 
 BLOCK = 1024  # samples handled together

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.linalg import qr
 from scipy.sparse import csr_array
 
-from sparseref.arrays import Codes, Labels, Matrix, Vector, in_float64
 from sparseref.fast.normal import solve
 from sparseref.fast.pursuit import omp, pursue, sparse_codes
 from sparseref.mrc.blocks import classes
 from sparseref.mrc.dictionary import chosen_alpha, constants
+from sparseref.plumbing.arrays import Codes, Labels, Matrix, Vector, in_float64
 from sparseref.solvers import omp as literal
 from sparseref.solvers.least_squares import gram_pinv
 from sparseref.solvers.omp import lengths

@@ -6,7 +6,7 @@ scipy's Cholesky solver would take fewer operations. But scipy has a BLAS of its
 import numpy as np
 from numpy.linalg import LinAlgError, cholesky, norm
 
-from sparseref.arrays import Matrix
+from sparseref.plumbing.arrays import Matrix
 
 CONDITION = 1e6  # normal equations beyond this condition number would lose the 1e-9 that the steps promise
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sparseref.arrays import Labels, Matrix, in_float64
+from sparseref.plumbing.arrays import Labels, Matrix, in_float64
 from sparseref.solvers import omp as literal
 from sparseref.solvers.omp import OMP_STOP, lengths
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sparseref.arrays import Matrix, Vector, in_float64
 from sparseref.lcc.start import LLOYD_ITERATIONS, TIE
+from sparseref.plumbing.arrays import Matrix, Vector, in_float64
 
 ROUNDING = 1e-12  # all that rounding leaves of the squared distance between equal samples, as a share of their squares
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
 from scipy.sparse import csr_array
 
-from sparseref.arrays import Labels, Matrix, Vector
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
 from sparseref.solvers.lasso import correlations
 from sparseref.solvers.omp import lengths
 

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.linalg import eigh, pinv, qr
 
-from sparseref.arrays import Codes, Gram, Labels, Matrix, in_float64
 from sparseref.fast.eigen import dominant_eigenpairs, orthonormal, ritz_pairs
 from sparseref.fast.kernels import KernelOperator, noted
 from sparseref.fast.mrc import class_parts
@@ -11,6 +10,7 @@ from sparseref.kernels import RANK_CUTOFF
 from sparseref.mrc.blocks import classes
 from sparseref.mrc.transform import require_rank
 from sparseref.mrc.variants import row_lengths
+from sparseref.plumbing.arrays import Codes, Gram, Labels, Matrix, in_float64
 
 
 @in_float64

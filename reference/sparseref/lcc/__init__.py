@@ -21,8 +21,9 @@ The abstract announces a generalization bound and states none, so these are this
 Samples and atoms are columns: X is (d, n), Y is (q, n), B is (d, m), S is (m, n) and w is (m, q).
 """
 
-from sparseref.lcc.backend import Steps
+from sparseref.lcc.interface.fit import fit, predict
+from sparseref.lcc.interface.steps import Steps
 from sparseref.lcc.loss import Loss
-from sparseref.lcc.train import Model, fit, predict
+from sparseref.lcc.train import Model
 
 __all__ = ["Loss", "Model", "Steps", "fit", "predict"]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sparseref.arrays import Matrix, in_float64
 from sparseref.kernels import squared_distances
 from sparseref.lcc.objective import stack
+from sparseref.plumbing.arrays import Matrix, in_float64
 from sparseref.solvers.lasso import weighted_lasso
 from sparseref.solvers.least_squares import penalised_least_squares
 

@@ -7,7 +7,7 @@ probability at most δ. Derivation: derivations/12-generalization.md.
 import numpy as np
 from scipy.special import rel_entr
 
-from sparseref.arrays import Matrix
+from sparseref.plumbing.arrays import Matrix
 
 __all__ = ["counting_bound", "kl", "rademacher_bound"]
 

@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sparseref.arrays import Matrix, Vector
 from sparseref.lcc.bound import counting_bound, rademacher_bound
 from sparseref.lcc.description import FLOAT, Grid, integer_bits, step, top_exponent
 from sparseref.lcc.stability import code_radius, prediction_radius
+from sparseref.plumbing.arrays import Matrix, Vector
 
 __all__: list[str] = []
 

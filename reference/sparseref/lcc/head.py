@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sparseref.arrays import Matrix, Vector, in_float64
 from sparseref.kernels import squared_distances
+from sparseref.plumbing.arrays import Matrix, Vector, in_float64
 from sparseref.solvers.lasso import weighted_lasso
 from sparseref.solvers.least_squares import penalised_least_squares
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from sparseref.arrays import Matrix
+from sparseref.plumbing.arrays import Matrix
 
 __all__ = ["ABSOLUTE", "HINGE", "LOGISTIC", "SQUARED", "Loss", "envelope"]
 

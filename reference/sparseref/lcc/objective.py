@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sparseref.arrays import Matrix
 from sparseref.kernels import squared_distances
 from sparseref.lcc.loss import SQUARED, Loss
+from sparseref.plumbing.arrays import Matrix
 
 __all__ = ["locality", "objective", "reconstructive_form", "stack"]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sparseref.arrays import Matrix
-from sparseref.lcc.backend import Steps
+from sparseref.lcc.interface.steps import Steps
 from sparseref.lcc.loss import Loss
+from sparseref.plumbing.arrays import Matrix
 
 __all__ = ["Parabolas"]
 

@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 from numpy.linalg import norm, svd
 
-from sparseref.arrays import Matrix, Vector, in_float64
-from sparseref.backend import is_ours
-from sparseref.checks import warn
-from sparseref.lcc.arguments import checked_loss
-from sparseref.lcc.backend import Steps
 from sparseref.lcc.head import centred, ridge
+from sparseref.lcc.interface.arguments import checked_loss
+from sparseref.lcc.interface.steps import Steps
 from sparseref.lcc.loss import SQUARED, Loss, Prox
+from sparseref.plumbing.arrays import Matrix, Vector, in_float64
+from sparseref.plumbing.backend import is_ours
+from sparseref.plumbing.checks import warn
 from sparseref.solvers.newton import ROUNDING, newton
 
 __all__ = ["fit_head", "loss_head"]

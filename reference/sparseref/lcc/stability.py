@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.linalg import norm, svd
 
-from sparseref.arrays import Matrix, Vector
+from sparseref.plumbing.arrays import Matrix, Vector
 
 __all__ = ["code_radius", "prediction_radius"]
 

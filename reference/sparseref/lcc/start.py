@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sparseref.arrays import Labels, Matrix, in_float64
 from sparseref.kernels import squared_distances
+from sparseref.plumbing.arrays import Labels, Matrix, in_float64
 
 __all__ = ["k_means"]
 

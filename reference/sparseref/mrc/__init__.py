@@ -17,7 +17,8 @@
 Samples and atoms are columns: Z = WY = AᵀK is (d, N), D = D_con is (d, K), and X is (K, N).
 """
 
-from sparseref.mrc.backend import Steps, as_printed
-from sparseref.mrc.train import Model, fit, predict
+from sparseref.mrc.interface.fit import fit, predict
+from sparseref.mrc.interface.steps import Steps, as_printed
+from sparseref.mrc.train import Model
 
 __all__ = ["Model", "Steps", "as_printed", "fit", "predict"]

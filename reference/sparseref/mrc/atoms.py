@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseref.arrays import Codes, Labels, Matrix
 from sparseref.mrc.blocks import by_class, classes, unsorted
+from sparseref.plumbing.arrays import Codes, Labels, Matrix
 
 __all__ = ["redraw_unused", "sample_atoms"]
 

@@ -10,7 +10,7 @@ A name that ends in an underscore is a list of blocks, and its indices are the p
 
 import numpy as np
 
-from sparseref.arrays import Labels, Matrix
+from sparseref.plumbing.arrays import Labels, Matrix
 
 __all__ = ["atom_blocks", "by_class", "class_blocks", "classes", "unsorted"]
 

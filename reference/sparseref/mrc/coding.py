@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 from scipy.linalg import block_diag
 
-from sparseref.arrays import Labels, Matrix, in_float64
 from sparseref.mrc.blocks import atom_blocks, by_class, classes, unsorted
 from sparseref.mrc.dictionary import chosen_alpha
 from sparseref.mrc.objective import squared_norm
 from sparseref.mrc.residual import Coder
+from sparseref.plumbing.arrays import Labels, Matrix, in_float64
 from sparseref.solvers.omp import omp
 
 __all__ = ["coding_cost", "expanded_codes", "expanded_cost", "expanded_dictionary", "expanded_samples", "mrc_code"]

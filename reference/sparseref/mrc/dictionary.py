@@ -1,8 +1,8 @@
 """Section 4, solving for D. Derivations: derivations/04-upper-bound.md and derivations/05-dictionary-update.md."""
 
-from sparseref.arrays import Labels, Matrix, in_float64
 from sparseref.mrc.blocks import atom_blocks, by_class, class_blocks
 from sparseref.mrc.objective import squared_norm
+from sparseref.plumbing.arrays import Labels, Matrix, in_float64
 from sparseref.solvers.least_squares import gram_pinv
 
 __all__ = ["class_bound", "class_dictionary", "constants", "mrc_dictionary", "unexplained", "upper_bound"]

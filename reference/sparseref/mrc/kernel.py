@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from sparseref.arrays import Labels, Matrix
 from sparseref.mrc.objective import objective
+from sparseref.plumbing.arrays import Labels, Matrix
 
 __all__ = ["feature_operator", "kernel_map", "kernel_objective"]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.mrc.blocks import atom_blocks
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
 __all__ = ["margin", "margin_feature", "normal_vector"]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sparseref.arrays import Labels, Matrix
 from sparseref.mrc.blocks import class_blocks, classes
 from sparseref.mrc.residual import residuals
+from sparseref.plumbing.arrays import Labels, Matrix
 
 __all__ = ["classify_by_delta", "constraints", "delta", "empirical_objective", "objective"]
 

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from sparseref.arrays import Labels, Matrix, in_float64
 from sparseref.mrc.blocks import atom_blocks, by_class, classes
+from sparseref.plumbing.arrays import Labels, Matrix, in_float64
 from sparseref.solvers.least_squares import gram_pinv
 from sparseref.solvers.omp import lengths, omp
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.linalg import eigh, pinv
 
-from sparseref.arrays import Gram, Labels, Matrix, Vector, in_float64
 from sparseref.kernels import RANK_CUTOFF, spectrum
 from sparseref.mrc.blocks import class_blocks
+from sparseref.plumbing.arrays import Gram, Labels, Matrix, Vector, in_float64
 
 __all__ = [
     "coefficients",

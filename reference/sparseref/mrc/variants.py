@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from sparseref.arrays import Codes, Gram, Labels, Matrix, Vector, in_float64
 from sparseref.kernels import RANK_CUTOFF, spectrum
 from sparseref.mrc.coding import expanded_codes
 from sparseref.mrc.residual import Coder, collaborative_codes, residuals, separate_codes
 from sparseref.mrc.transform import coefficients, dictionary, lowest_eigenvectors, require_rank, scatter_matrices
+from sparseref.plumbing.arrays import Codes, Gram, Labels, Matrix, Vector, in_float64
 from sparseref.solvers.fista import fista
 
 __all__ = [

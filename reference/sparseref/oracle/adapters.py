@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from sparseref.arrays import Matrix
 from sparseref.oracle.certificates.tolerance import lengths, nonzero
+from sparseref.plumbing.arrays import Matrix
 
 __all__ = ["MLPACK", "SKLEARN", "SPAMS"]
 

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.linalg import LinearOperator
 
-from sparseref.arrays import Matrix
+from sparseref.plumbing.arrays import Matrix
 
 Values = dict[str, Any]
 

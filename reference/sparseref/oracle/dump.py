@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from sparseref.arrays import Matrix
-from sparseref.checks import as_array, check_integer, number
 from sparseref.oracle import files
 from sparseref.oracle.contract import STEPS, Values, result_shapes
+from sparseref.plumbing.arrays import Matrix
+from sparseref.plumbing.checks import as_array, check_integer, number
 
 RESULTS = {step: list(results) for step, (_, results) in STEPS.items()} | {"mrc_unused": ["D"]}
 

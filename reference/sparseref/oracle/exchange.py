@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from sparseref.arrays import Matrix
-from sparseref.atomic import whole_file
 from sparseref.oracle import files
 from sparseref.oracle.case import WORDS, Case
 from sparseref.oracle.certificates.diagnosis import corroborated
@@ -21,6 +19,8 @@ from sparseref.oracle.suite import vectors
 from sparseref.oracle.suite.generated import Recipe, recipes
 from sparseref.oracle.suite.hard import Hard, hard_recipes
 from sparseref.oracle.verdict import Condition, Report, Verdict, cause
+from sparseref.plumbing.arrays import Matrix
+from sparseref.plumbing.atomic import whole_file
 
 
 def on_file() -> dict[str, Recipe]:

@@ -12,8 +12,8 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from sparseref.atomic import whole_file
 from sparseref.oracle.contract import Values, real_array
+from sparseref.plumbing.atomic import whole_file
 
 Opener = Callable[[], AbstractContextManager[IO[Any]]]
 

@@ -12,11 +12,11 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from sparseref.backend import NAMED
 from sparseref.oracle.case import Case
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.runner import Trial, run
 from sparseref.oracle.verdict import Condition, Report, Verdict
+from sparseref.plumbing.backend import NAMED
 
 KILLED = "the system stops a process so when memory runs out; check the step at smaller sizes"
 CUT_SHORT = "The run ended with that process, so the later cases were not tried."

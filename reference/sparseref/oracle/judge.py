@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from sparseref.arrays import Labels
 from sparseref.oracle.certificates import diagnosis, eigen, lasso, least_squares, printed, pursuit, sampling
 from sparseref.oracle.certificates.tolerance import Precision, precision_named
 from sparseref.oracle.contract import Values, dimensions, read_inputs, read_outputs, require_shapes, sample_count
 from sparseref.oracle.verdict import Condition, Verdict
+from sparseref.plumbing.arrays import Labels
 
 Certificate = Callable[..., Iterator[Condition]]
 

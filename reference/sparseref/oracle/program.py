@@ -11,10 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparseref import kernels, lcc, mrc
-from sparseref.arrays import Labels, Matrix
-from sparseref.checks import as_classes
 from sparseref.lcc import train as lcc_loop
-from sparseref.memory import require_memory
 from sparseref.mrc import train as mrc_loop
 from sparseref.oracle import files
 from sparseref.oracle.calls import outputs_of
@@ -25,6 +22,9 @@ from sparseref.oracle.contract import Values, read_inputs
 from sparseref.oracle.dump import Dump
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.verdict import Condition, Report, Verdict, cause
+from sparseref.plumbing.arrays import Labels, Matrix
+from sparseref.plumbing.checks import as_classes
+from sparseref.plumbing.memory import require_memory
 
 COPIES = 8  # of the kernel matrices, in the certificate of the A step
 

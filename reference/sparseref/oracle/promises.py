@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from sparseref.backend import STEPS, Backend, Step, Steps, function_of, given, near_misses
 from sparseref.mrc import variants
+from sparseref.plumbing.backend import STEPS, Backend, Step, Steps, function_of, given, near_misses
 
 JUDGED = [name for name, entry in STEPS.items() if entry.judged]
 STAND_INS = {"mrc_init": "printed_init", "mrc_transform": "printed_transform", "mrc_code": "l1_code"}

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from sparseref.memory import memory_limit
 from sparseref.oracle.calls import NO_MEMORY
 from sparseref.oracle.case import Case
 from sparseref.oracle.certificates.diagnosis import corroborated
@@ -14,6 +13,7 @@ from sparseref.oracle.suite import planned, vectors
 from sparseref.oracle.suite.generated import TWISTS, Recipe, described
 from sparseref.oracle.suite.hard import TRIES, Hard
 from sparseref.oracle.verdict import Condition, Report, Verdict
+from sparseref.plumbing.memory import memory_limit
 
 COPIES = 4  # of a case's arrays, between the oracle and the port
 TRIALS, TRIAL_FLOATS = 60, 2e7  # the most calls, and numbers in them, that the search for a smaller failure spends

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseref.arrays import Labels, Vector
+from sparseref.plumbing.arrays import Labels, Vector
 
 Status = Literal["right", "wrong", "unjudged"]
 WORDS = {"right": "right", "wrong": "WRONG", "unjudged": "could not judge"}

@@ -7,14 +7,14 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from sparseref.backend import STEPS, Step, given, named, near_misses
-from sparseref.checks import warn
 from sparseref.oracle.calls import attempt, outputs_of
 from sparseref.oracle.case import Case
 from sparseref.oracle.contract import arguments_of, read_inputs
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps, left_out, promise
 from sparseref.oracle.verdict import Report, Verdict
+from sparseref.plumbing.backend import STEPS, Step, given, named, near_misses
+from sparseref.plumbing.checks import warn
 
 
 class WrongStep(AssertionError):

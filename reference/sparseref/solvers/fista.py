@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.linalg import lstsq, norm
 
-from sparseref.arrays import Matrix, Vector, in_float64
-from sparseref.checks import warn
+from sparseref.plumbing.arrays import Matrix, Vector, in_float64
+from sparseref.plumbing.checks import warn
 
 __all__ = ["fista"]
 

@@ -10,7 +10,7 @@ from numpy.linalg import norm
 from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
 
-from sparseref.arrays import Matrix, Vector
+from sparseref.plumbing.arrays import Matrix, Vector
 from sparseref.solvers.omp import first_of_largest, lengths
 
 __all__ = ["weighted_lasso"]

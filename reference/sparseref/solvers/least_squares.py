@@ -6,8 +6,8 @@ Rank is judged at unit lengths, so that an atom whose codes are all small is not
 import numpy as np
 from numpy.linalg import eigh, norm, qr, svd
 
-from sparseref.arrays import Matrix, Vector
 from sparseref.kernels import RANK_CUTOFF
+from sparseref.plumbing.arrays import Matrix, Vector
 
 __all__ = ["gram_pinv", "penalised_least_squares"]
 

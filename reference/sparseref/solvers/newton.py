@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.linalg import norm, solve
 
-from sparseref.arrays import Matrix, Vector
+from sparseref.plumbing.arrays import Matrix, Vector
 
 __all__ = ["newton"]
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.linalg import lstsq, norm, qr
 
-from sparseref.arrays import Matrix, Vector, in_float64
+from sparseref.plumbing.arrays import Matrix, Vector, in_float64
 
 __all__ = ["OMP_STOP", "omp", "pursue"]
 

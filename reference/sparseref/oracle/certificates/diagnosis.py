@@ -8,11 +8,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sparseref.arrays import Labels
 from sparseref.oracle.certificates import mistakes
 from sparseref.oracle.certificates.tolerance import DOUBLE, SINGLE, Precision
 from sparseref.oracle.contract import Values, require_shapes, sample_count
 from sparseref.oracle.verdict import Condition, Verdict
+from sparseref.plumbing.arrays import Labels
 
 SAMPLED = 24  # the samples on which an explanation is tried
 DECISIVE = 4  # a miss of fewer tolerances could be cured by any small change, so curing it is no evidence

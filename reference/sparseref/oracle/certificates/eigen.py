@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import scipy.linalg
 
-from sparseref.arrays import Matrix, Vector
 from sparseref.oracle.certificates.tolerance import (
     DOUBLE,
     GROWTH,
@@ -22,6 +21,7 @@ from sparseref.oracle.certificates.tolerance import (
 )
 from sparseref.oracle.contract import Values
 from sparseref.oracle.verdict import Condition
+from sparseref.plumbing.arrays import Matrix, Vector
 
 CONSTRAINT = "constraint A'KA = I, equation (11)"
 IDLE = ("leaving A unchanged would pass too, and this A is not much nearer, so the call decides nothing: "

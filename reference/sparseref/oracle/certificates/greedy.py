@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.oracle.certificates.tolerance import DOUBLE, Precision, lengths, nonzero
 from sparseref.oracle.contract import Values, alpha_of
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
 BUDGET = 1000  # sets of picks to try for one sample, beyond one path, before giving up
 

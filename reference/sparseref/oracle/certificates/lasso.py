@@ -11,7 +11,6 @@ import scipy.optimize
 from scipy.linalg.lapack import dposv
 from scipy.spatial.distance import cdist
 
-from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.oracle.certificates.tolerance import (
     DOUBLE,
     ILL_CONDITIONED,
@@ -24,6 +23,7 @@ from sparseref.oracle.certificates.tolerance import (
 )
 from sparseref.oracle.contract import Values
 from sparseref.oracle.verdict import Condition, worst_sample
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
 GAP = "the duality gap of the weighted lasso is zero, equation (1)"
 STATIONARY = "no single coefficient can improve the code, equation (1)"

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.linalg
 
-from sparseref.arrays import Matrix, Vector
 from sparseref.oracle.certificates.tolerance import (
     DOUBLE,
     GROWTH,
@@ -20,6 +19,7 @@ from sparseref.oracle.certificates.tolerance import (
 )
 from sparseref.oracle.contract import Values, alpha_of
 from sparseref.oracle.verdict import Condition
+from sparseref.plumbing.arrays import Matrix, Vector
 
 OUTLIER = 100  # a row of F so many times longer than the median is shortened, lest it hide the others' directions
 

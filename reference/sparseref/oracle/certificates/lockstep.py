@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.oracle.certificates.greedy import Atoms
 from sparseref.oracle.certificates.tolerance import DOUBLE, LIMIT, Precision
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
 BLOCK_FLOATS = 2**20
 WHOLE_GRAM = 2**25  # the most entries of a Gram matrix that is worth keeping

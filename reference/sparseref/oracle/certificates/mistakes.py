@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sparseref.arrays import Matrix, Vector
 from sparseref.oracle.certificates.greedy import Atoms, Node
 from sparseref.oracle.certificates.tolerance import SINGLE, length, lengths, nonzero
 from sparseref.oracle.contract import Values, alpha_of
+from sparseref.plumbing.arrays import Matrix, Vector
 
 ONE_BASED = "one-based labels (classes are 0..C-1, with C = max(atom_labels) + 1)"
 TRANSPOSED = "a transposed result (samples and atoms are columns)"

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import scipy.linalg
 
-from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.oracle.certificates import eigen
 from sparseref.oracle.certificates.greedy import dictionaries
 from sparseref.oracle.certificates.lasso import Lasso, cost_of
 from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, ILL_CONDITIONED, Precision, length, lengths, nonzero
 from sparseref.oracle.contract import Values
 from sparseref.oracle.verdict import Condition
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
 ORTHONORMAL = "constraint A'A = I, Figure 1 as printed"
 L1 = "the code minimises (25) + lam |x|_1, as well as 300 steps of FISTA are sure to"

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.oracle.certificates import lockstep
 from sparseref.oracle.certificates.greedy import Atoms, Node, Rule, Search, dictionaries, per_unit_length
 from sparseref.oracle.certificates.tolerance import (
@@ -22,6 +21,7 @@ from sparseref.oracle.certificates.tolerance import (
 )
 from sparseref.oracle.contract import Values
 from sparseref.oracle.verdict import Condition, worst_sample
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
 SPARSE = "at most T0 atoms, equation {}"
 NONZERO = "no code on a zero atom or for a zero sample, equation {}"

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from sparseref.arrays import Labels, Vector
 from sparseref.oracle.certificates import lasso, lockstep
 from sparseref.oracle.certificates.greedy import dictionaries
 from sparseref.oracle.certificates.pursuit import SCREENED_PICKS
 from sparseref.oracle.certificates.tolerance import DOUBLE, lengths, nonzero
 from sparseref.oracle.contract import Values
+from sparseref.plumbing.arrays import Labels, Vector
 
 SUSPECTS = 4  # for each cheap condition
 BLOCK = 64

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sparseref.arrays import Matrix, Vector
 from sparseref.oracle.verdict import Condition
+from sparseref.plumbing.arrays import Matrix, Vector
 
 LIMIT = 0.02  # where rounding alone could explain a larger relative miss, a miss within tolerance proves nothing
 GROWTH = 8  # a stable solver loses at most this many eps per unit of condition number

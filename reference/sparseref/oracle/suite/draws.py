@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import RandomState
 
-from sparseref.arrays import Labels, Matrix
 from sparseref.oracle.contract import STEPS, Values
+from sparseref.plumbing.arrays import Labels, Matrix
 
 
 def columns(rng: RandomState, d: int, n: int) -> Matrix:

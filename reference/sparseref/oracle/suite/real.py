@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from numpy.random import RandomState
 
-from sparseref.arrays import Matrix
 from sparseref.kernels import rbf
 from sparseref.oracle.contract import Values
 from sparseref.oracle.suite.structures import feasible, product
+from sparseref.plumbing.arrays import Matrix
 
 STATES = Path(__file__).with_name("states.npz")
 KERNELS: dict[str, Callable[[Matrix], Matrix]] = {

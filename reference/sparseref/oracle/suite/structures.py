@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import RandomState
 from scipy.fft import dct
 
-from sparseref.arrays import Labels, Matrix, Vector
 from sparseref.oracle.certificates.tolerance import lengths, nonzero
 from sparseref.oracle.contract import Values
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
 Structure = Callable[[RandomState, int, int], Matrix]
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.linalg import eigvalsh
 from scipy.sparse.linalg import LinearOperator
 
-from sparseref.arrays import Gram, Labels, Matrix
-from sparseref.checks import as_classes, as_columns, as_matrix, check_integer, number, refuse_tiny, warn
-from sparseref.memory import require_memory
+from sparseref.plumbing.arrays import Gram, Labels, Matrix
+from sparseref.plumbing.checks import as_classes, as_columns, as_matrix, check_integer, number, refuse_tiny, warn
+from sparseref.plumbing.memory import require_memory
 
 __all__: list[str] = []
 

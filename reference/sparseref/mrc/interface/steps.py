@@ -3,15 +3,15 @@
 from functools import partial
 from typing import ClassVar
 
-from sparseref import backend
-from sparseref.backend import Backend, takes
-from sparseref.checks import check_real, number
 from sparseref.mrc import variants
 from sparseref.mrc.atoms import redraw_unused, sample_atoms
 from sparseref.mrc.coding import mrc_code
 from sparseref.mrc.dictionary import mrc_dictionary
 from sparseref.mrc.residual import mrc_residuals
 from sparseref.mrc.transform import coefficients, mrc_init, mrc_transform
+from sparseref.plumbing import backend
+from sparseref.plumbing.backend import Backend, takes
+from sparseref.plumbing.checks import check_real, number
 from sparseref.solvers.omp import omp
 
 __all__ = ["Steps", "as_printed"]

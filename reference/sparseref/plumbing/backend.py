@@ -10,8 +10,8 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from sparseref.arrays import Matrix, dense
-from sparseref.checks import as_floats, warn
+from sparseref.plumbing.arrays import Matrix, dense
+from sparseref.plumbing.checks import as_floats, warn
 
 __all__: list[str] = []
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from sparseref.arrays import Labels, Matrix, dense, first_masked
+from sparseref.plumbing.arrays import Labels, Matrix, dense, first_masked
 
 __all__: list[str] = []
 

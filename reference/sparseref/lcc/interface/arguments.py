@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sparseref.arrays import Matrix, Vector
-from sparseref.checks import (
+from sparseref.lcc.loss import ABSOLUTE, HINGE, LOGISTIC, SQUARED, Loss, squared
+from sparseref.plumbing.arrays import Matrix, Vector
+from sparseref.plumbing.checks import (
     as_array,
     as_columns,
     as_matrix,
@@ -19,8 +20,7 @@ from sparseref.checks import (
     place,
     refuse_tiny,
 )
-from sparseref.lcc.loss import ABSOLUTE, HINGE, LOGISTIC, SQUARED, Loss, squared
-from sparseref.memory import require_memory
+from sparseref.plumbing.memory import require_memory
 
 __all__: list[str] = []
 

@@ -2,10 +2,10 @@
 
 from typing import ClassVar
 
-from sparseref import backend
 from sparseref.lcc.alternation import lcc_basis, lcc_supervised_code
 from sparseref.lcc.head import lcc_code, ridge
 from sparseref.lcc.start import k_means
+from sparseref.plumbing import backend
 
 __all__ = ["Steps"]
 

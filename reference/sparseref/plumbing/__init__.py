@@ -1,0 +1,1 @@
+"""What every part needs and no paper mentions: array types, checks on input, backends, memory and files."""
