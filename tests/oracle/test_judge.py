@@ -62,6 +62,14 @@ def test_tol_admits_an_approximate_solver_and_is_reported():
     assert lenient.ok and "tol=0.001" in lenient.reason
 
 
+def test_a_tol_for_one_step_loosens_no_other():
+    inputs = {"X": [[2.0]], "B": [[1.0]], "lambda_c": 1}  # (2 − s)² + |s| is least at s = 1.5
+    admitted = oracle.check("lcc_code", inputs, [[1.51]], tol={"lcc_code": 1e-3})
+    assert admitted.ok and admitted.tol == 1e-3
+    refused = oracle.check("lcc_code", inputs, [[1.51]], tol={"ridge": 1e-3})
+    assert refused.status == "wrong" and refused.tol is None
+
+
 @pytest.mark.usefixtures("undiagnosed")
 def test_max_samples_finds_a_wrong_code_anywhere_and_says_what_it_left():
     inputs = {"D": np.eye(2), "Z": np.ones((2, 50)), "T0": 2}
@@ -142,6 +150,8 @@ def test_a_step_with_two_results_must_return_both():
     ({"labels": [1, 2, 1]}, "one-based"),
     ({"precision": "float16"}, "precision must be"),
     ({"tol": "1e-3"}, "tol is a relative miss"),
+    ({"tol": {"mrc_codes": 1e-3}}, "unknown step 'mrc_codes'"),
+    ({"tol": {"omp": 2}}, "the tol of omp is a relative miss"),
     ({"max_samples": 0}, "max_samples"),
 ])
 def test_inputs_that_break_the_contract_raise(change, words):

@@ -1,8 +1,9 @@
 """`check`: the verdict on one call, from its inputs and outputs alone."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+import numbers
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,8 @@ import numpy as np
 
 from sparseref.oracle.certificates import diagnosis, eigen, lasso, least_squares, printed, pursuit, sampling
 from sparseref.oracle.certificates.tolerance import Precision, precision_named
-from sparseref.oracle.contract import Values, dimensions, read_inputs, read_outputs, require_shapes, sample_count
-from sparseref.oracle.verdict import Condition, Verdict
+from sparseref.oracle.contract import STEPS, Values, dimensions, read_inputs, read_outputs, require_shapes, sample_count
+from sparseref.oracle.verdict import Condition, Report, Tol, Verdict
 from sparseref.plumbing.arrays import Labels
 
 Certificate = Callable[..., Iterator[Condition]]
@@ -37,12 +38,13 @@ ENOUGH = 40  # violations, after which the other samples cannot change the verdi
 
 
 def check(
-    step: str, inputs: Mapping[str, Any], outputs: Any, precision: str = "float64", tol: float | None = None,
+    step: str, inputs: Mapping[str, Any], outputs: Any, precision: str = "float64", tol: Tol = None,
     max_samples: int | None = None,
 ) -> Verdict:
     """Does `outputs`, what `step` returned for the arguments in `inputs`, keep the step's promise?
 
-    `precision` is what the step computed in, and `tol` the relative miss to allow an approximate solver.
+    `precision` is what the step computed in, and `tol` the relative miss to allow an approximate solver:
+    one number for all steps, or a dict such as {"lcc_code": 1e-4}.
     With `max_samples`, a step that treats samples one by one is judged in full on that many of them, and on those
     that cheap conditions on all samples single out.
     Malformed outputs are a failure. Malformed inputs raise a ValueError.
@@ -56,15 +58,26 @@ class Judge:
     max_samples: int | None = None
     seed: int = 0  # which samples to take
     explains: bool = True  # naming the cause takes most of a failure's time
+    tol: Tol = None
 
     @classmethod
-    def named(cls, precision: str, tol: float | None, max_samples: int | None = None) -> "Judge":
+    def named(cls, precision: str, tol: Tol, max_samples: int | None = None) -> "Judge":
         if max_samples is not None and not (isinstance(max_samples, int | np.integer) and max_samples >= 1):
             raise ValueError(f"max_samples must be a positive integer or None; got {max_samples!r}")
-        return cls(precision_named(precision, tol), max_samples)
+        tol = checked_tol(tol)
+        for_all = None if isinstance(tol, Mapping) else tol
+        return cls(replace(precision_named(precision), tol=for_all), max_samples, tol=tol)
+
+    def precision_of(self, step: str) -> Precision:
+        """What this step may lose: the rounding of the arithmetic, and its own `tol`."""
+        tol = self.tol.get(step) if isinstance(self.tol, Mapping) else self.tol
+        return replace(self.precision, tol=tol)
+
+    def report(self, verdicts: Iterable[Verdict], notes: Iterable[str] = ()) -> Report:
+        return Report(tuple(verdicts), self.precision.name, self.tol, tuple(notes))
 
     def refusal(self, step: str, condition: Condition) -> Verdict:
-        return Verdict(step, (condition,), self.precision.name, self.precision.tol)
+        return Verdict(step, (condition,), self.precision.name, self.precision_of(step).tol)
 
     def verdict(self, step: str, inputs: Values, returned: Any) -> Verdict:
         try:
@@ -79,13 +92,14 @@ class Judge:
             return self.refusal(step, Condition(str(error)))
         if 0 in dimensions(step, inputs).values():
             return self.refusal(step, Condition("the case", doubt="one of its dimensions is zero"))
+        precision = self.precision_of(step)
         with np.errstate(all="ignore"):  # a wrong output may overflow
             samples, left_out = self.samples(step, inputs, outputs), self.left_out(step, inputs)
             certify = partial(conditions, partial=True) if left_out and samples is None else conditions
-            worst = worst_of_each(certify(step, inputs, outputs, self.precision, samples))
-            verdict = Verdict(step, worst, self.precision.name, self.precision.tol, unjudged=left_out)
+            worst = worst_of_each(certify(step, inputs, outputs, precision, samples))
+            verdict = Verdict(step, worst, precision.name, precision.tol, unjudged=left_out)
             if verdict.status == "wrong" and self.explains:
-                failure = diagnosis.Failure(certify, step, inputs, outputs, self.precision, samples)
+                failure = diagnosis.Failure(certify, step, inputs, outputs, precision, samples)
                 verdict = diagnosis.diagnose(failure, verdict)
         return verdict
 
@@ -108,6 +122,23 @@ class Judge:
         if step in ("mrc_init", "printed_init") and N > max(eigen.DENSE, 10 * inputs["d"]):
             return "eigenvectors of K that a short Krylov search does not find"
         return f"{N - self.max_samples} of {N} samples, but for cheap conditions" if step in PER_SAMPLE else ""
+
+
+def checked_tol(tol: Any) -> Tol:
+    if tol is None:
+        return None
+    if not isinstance(tol, Mapping):
+        return checked_miss("tol", tol)
+    for step in tol:
+        if step not in STEPS:
+            raise ValueError(f"tol names the unknown step {step!r}; the steps are {', '.join(STEPS)}")
+    return {step: checked_miss(f"the tol of {step}", value) for step, value in tol.items()}
+
+
+def checked_miss(name: str, value: Any) -> float:
+    if not (isinstance(value, numbers.Real) and 0 <= float(value) < 1):
+        raise ValueError(f"{name} is a relative miss, at least 0 and below 1; got {value!r}")
+    return float(value)
 
 
 def conditions(

@@ -1,7 +1,7 @@
 """What the oracle answers: conditions, the verdict on one call, and the report on many."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sparseref.plumbing.arrays import Labels, Vector
 
 Status = Literal["right", "wrong", "unjudged"]
+Tol = float | Mapping[str, float] | None  # one tolerance for all steps, or one for each step that is named
 WORDS = {"right": "right", "wrong": "WRONG", "unjudged": "could not judge"}
 SHOWN = 3  # the reasons that a report prints for each step
 
@@ -124,7 +125,7 @@ class Report:
 
     verdicts: tuple[Verdict, ...]
     precision: str
-    tol: float | None = None
+    tol: Tol = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -172,8 +173,12 @@ class Report:
         return "\n".join(map(printable, lines))
 
 
-def settings(precision: str, tol: float | None) -> str:
-    return precision if tol is None else f"{precision}, tol={tol:g}"
+def settings(precision: str, tol: Tol) -> str:
+    if tol is None:
+        return precision
+    if isinstance(tol, Mapping):
+        return ", ".join([precision, *(f"tol={value:g} for {step}" for step, value in tol.items())])
+    return f"{precision}, tol={tol:g}"
 
 
 def cause(error: BaseException) -> str:

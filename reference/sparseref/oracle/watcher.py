@@ -12,7 +12,7 @@ from sparseref.oracle.case import Case
 from sparseref.oracle.contract import arguments_of, read_inputs
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps, left_out, promise
-from sparseref.oracle.verdict import Report, Verdict
+from sparseref.oracle.verdict import Report, Tol, Verdict
 from sparseref.plumbing.backend import STEPS, Step, given, named, near_misses
 from sparseref.plumbing.checks import warn
 
@@ -77,7 +77,7 @@ class Watched:
         idle = [step for step in judged_steps(self.backend) if step not in called]
         notes = [f"Never called, so not judged: {', '.join(idle)}."] if idle else []
         notes += left_out(self.backend)
-        return Report(tuple(self.verdicts), self.judge.precision.name, self.judge.precision.tol, tuple(notes))
+        return self.judge.report(self.verdicts, notes)
 
     def __repr__(self) -> str:
         return f"watch({self.backend!r})"
@@ -96,7 +96,7 @@ class Watched:
 
 
 def watch(
-    backend: object, precision: str = "float64", tol: float | None = None, max_samples: int | None = None,
+    backend: object, precision: str = "float64", tol: Tol = None, max_samples: int | None = None,
 ) -> Watched:
     """A backend that calls `backend`, judges each call as `check` does, and raises WrongStep at the first wrong one."""
     return Watched(named(backend), Judge.named(precision, tol, max_samples))

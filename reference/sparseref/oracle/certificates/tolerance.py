@@ -1,8 +1,7 @@
 """The constants behind every tolerance. Their reasons are in derivations/13-certificates.md."""
 
 import math
-import numbers
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -52,12 +51,10 @@ DOUBLE = Precision("float64", eps=2.0**-52, floor=1e-10, solved=1e-8, stop=1e-6,
 SINGLE = Precision("float32", eps=2.0**-23, floor=1e-6, solved=1e-4, stop=1e-3, cutoff=1e-5)
 
 
-def precision_named(precision: Any, tol: float | None) -> Precision:
-    if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= float(tol) < 1):
-        raise ValueError(f"tol is a relative miss, at least 0 and below 1; got {tol!r}")
+def precision_named(precision: Any) -> Precision:
     for known in (DOUBLE, SINGLE):
         if precision in (known.name, np.dtype(known.name).type):
-            return replace(known, tol=None if tol is None else float(tol))
+            return known
     raise ValueError(f'precision must be "float64" or "float32"; got {precision!r}')
 
 
