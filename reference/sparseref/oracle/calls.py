@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,8 @@ import numpy as np
 from sparseref.oracle.contract import Values, read_outputs
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.verdict import Condition, Verdict
+
+AroundCall = Callable[[], AbstractContextManager[object]]  # is entered for each call of a port, and for nothing else
 
 STARVED = re.compile("out ?of ?memory|allocate memory", re.IGNORECASE)  # GPU libraries raise errors of their own
 NO_MEMORY = "running out of memory is no mistake; free some, or check the step at smaller sizes"

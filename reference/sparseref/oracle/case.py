@@ -1,6 +1,7 @@
 """One call of one step, which can be run, judged, saved and loaded."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparseref.oracle import files
-from sparseref.oracle.calls import attempt, attempt_twice, laid_out, outputs_of
+from sparseref.oracle.calls import AroundCall, attempt, attempt_twice, laid_out, outputs_of
 from sparseref.oracle.contract import STEPS, Values, arguments_of, read_inputs, real_array, result_shapes, row_major
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps
@@ -46,10 +47,15 @@ class Case:
         """Calls the backend on the inputs, and judges what it returns."""
         return self.tried(backend, Judge.named(precision, tol))
 
-    def tried(self, backend: object, judge: Judge) -> Verdict:
-        if (function := judged_steps(backend).get(self.step)) is None:
+    def tried(self, backend: object, judge: Judge, around_call: AroundCall = nullcontext) -> Verdict:
+        if (port := judged_steps(backend).get(self.step)) is None:
             lacking = Condition("the backend", doubt="it lacks this step")
             return replace(judge.refusal(self.step, lacking), case=self.name)
+
+        def function(**arguments: Any) -> Any:
+            with around_call():
+                return port(**arguments)
+
         inputs = read_inputs(self.step, self.inputs)
         if self.earlier is None:
             verdict, returned, _ = attempt(function, self.step, inputs, laid_out(inputs, self.layout), judge)

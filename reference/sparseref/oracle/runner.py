@@ -1,10 +1,11 @@
 """`run`, which tries a backend on the cases of the suite."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
-from sparseref.oracle.calls import NO_MEMORY
+from sparseref.oracle.calls import NO_MEMORY, AroundCall
 from sparseref.oracle.case import Case
 from sparseref.oracle.certificates.diagnosis import corroborated
 from sparseref.oracle.judge import Judge
@@ -32,13 +33,16 @@ class Trial(NamedTuple):
 
 def run(
     backend: object, precision: str = "float64", tol: float | None = None, *, quick: bool = False,
-    sizes: Mapping[str, int] | None = None, progress: Callable[[Trial], object] | None = None,
+    sizes: Mapping[str, int] | None = None, search: int | None = None, seed: int = 0,
+    steps: Collection[str] | None = None, keep_going: bool = False,
+    progress: Callable[[Trial], object] | None = None, around_call: AroundCall = nullcontext,
 ) -> Report:
     """Tries each step that `backend` has on the stored vectors, and then, unless `quick`, on hard and generated cases.
 
     `sizes` adds a case at your own sizes, such as {"N": 70000}. `progress=print` names each case before it is tried.
     """
-    judge, steps = Judge.named(precision, tol), judged_steps(backend)
+    judge = Judge.named(precision, tol)
+    steps = {step: function for step, function in judged_steps(backend).items() if steps is None or step in steps}
     stored = [case for case in vectors(precision=precision) if case.step in steps]
     plan = planned(steps, judge.precision.name, sizes, quick)
     verdicts: list[Verdict] = []
@@ -47,7 +51,7 @@ def run(
         if progress:
             progress(Trial(source, len(stored) + len(plan), verdicts.copy()))
         try:
-            return source.case().tried(backend, judge)
+            return source.case().tried(backend, judge, around_call)
         except MemoryError:
             return replace(judge.refusal(source.step, Condition("the case", doubt=NO_MEMORY)), case=source.name)
 
@@ -55,7 +59,7 @@ def run(
         verdicts.append(tried(case, judge))
     passed = []
     for source in plan:
-        if any(verdict.step == source.step and verdict.status == "wrong" for verdict in verdicts):
+        if not keep_going and any(verdict.step == source.step and verdict.status == "wrong" for verdict in verdicts):
             continue
         if isinstance(source, Hard):
             verdicts.append(replace(tried(source, judge), found=TRIES[source.structure]))
