@@ -1,7 +1,9 @@
 """A backend means the same at the literal door, at the estimators and under `watch`."""
 
+import inspect
 import pickle
 from functools import wraps
+from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,7 +11,8 @@ import pytest
 
 from sparseref import MaxResidualClassifier, fast, kernels, lcc, mrc, oracle, steps
 from sparseref.mrc import variants
-from sparseref.plumbing.backend import STEPS, given, resolve
+from sparseref.plumbing.backend import given, resolve
+from sparseref.plumbing.table import STEPS
 from tolerances import AGREEMENT, assert_close, dense
 
 X = np.random.default_rng(0).normal(size=(4, 30))
@@ -41,8 +44,35 @@ def cosines(D):
 def test_the_table_lists_every_step_of_both_papers_and_both_forms():
     for name, paper in [("mrc", mrc), ("lcc", lcc)]:
         assert set(paper.Steps.literal) == {step for step, entry in STEPS.items() if entry.paper == name}
-    assert {step for step, entry in STEPS.items() if entry.judged} <= set(steps.__all__) <= set(STEPS)
-    assert set(fast.__all__) <= set(STEPS)
+    assert set(fast.__all__) <= set(steps.__all__) == set(STEPS)
+    for name, entry in STEPS.items():
+        assert list(inspect.signature(getattr(steps, name)).parameters)[: len(entry.arguments)] == list(entry.arguments)
+
+
+@pytest.mark.parametrize("name", ["fixed_transform", "unit_rows_transform", "loss_head", "printed_transform"])
+@pytest.mark.parametrize("holder", [SimpleNamespace, mrc.Steps])
+def test_a_wrong_step_is_wrong_whatever_its_function_is_called(name, holder):
+    def zeros(K, labels, A, D, atom_labels, X):
+        return 0 * A, 0 * D
+
+    zeros.__name__, zeros.__module__ = name, "sparseref.mrc.variants"
+    report = oracle.run(holder(mrc_init=steps.mrc_init, mrc_transform=zeros), quick=True)
+    assert {failure.step for failure in report.failures} == {"mrc_transform"}
+
+
+def test_our_own_variant_without_a_certificate_is_passed_over_and_named():
+    report = oracle.run(mrc.Steps(mrc_init=steps.mrc_init, mrc_transform=variants.fixed_transform), quick=True)
+    assert report.ok and "no certificate for them: mrc_transform" in str(report)
+
+
+def test_both_loops_take_any_backend():
+    ours, literal = (
+        list(islice(mrc.train.train(backend, K, y, 6, np.arange(9) // 3, 2, np.random.default_rng(0)), 3))[-1]
+        for backend in (fast, "literal")
+    )
+    assert_close(cosines(ours.D), cosines(literal.D), AGREEMENT)
+    ours, literal = (next(lcc.train.train(backend, X, X[:1], X[:, :3], 1, 0.1)) for backend in (fast, "literal"))
+    assert_close(ours.B, literal.B, AGREEMENT)
 
 
 def test_steps_hold_only_what_they_were_given_and_read_as_literal_otherwise():

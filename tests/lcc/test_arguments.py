@@ -26,7 +26,7 @@ def test_any_unit_whose_squares_are_numbers_gives_the_same_atoms(unit):
 
 
 def test_codes_that_cannot_fit_into_memory_are_refused():
-    with pytest.raises(MemoryError, match=r"The codes of 1,000,000 samples on 1,000,000 atoms.*lower m"):
+    with pytest.raises(MemoryError, match=r"1,000,000 atoms to 1,000,000 samples.*the codes, so use fewer atoms"):
         lcc.fit(np.ones((1, 10**6)), np.ones(10**6), 10**6, 1, 0.1, 1)
 
 

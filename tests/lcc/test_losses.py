@@ -128,9 +128,16 @@ def test_the_hinge_head_does_not_stop_where_only_its_targets_repeat():
     assert_close(loss_head(signs, signs, 0.19069420083030103, loss=HINGE)[0], [[1]], STOPPED)
 
 
-def test_a_loss_whose_rows_interact_is_minimised_too():
-    least = minimize(lambda v: cost(SOFTMAX, v[:8].reshape(4, 2), v[8:], 0.7), np.zeros(10), tol=1e-10).fun
-    assert_close(cost(SOFTMAX, *loss_head(S, Y, 0.7, loss=SOFTMAX), 0.7), least, AGREEMENT)
+@pytest.mark.parametrize("q", [2, 12])
+def test_a_loss_whose_rows_interact_is_minimised_too(q):
+    logits = 3 * np.random.default_rng(q).normal(size=(q, 4)) @ S
+
+    def softmax_cost(v):
+        w = v[q:].reshape(4, q)
+        return SOFTMAX.value(w.T @ S + v[:q, None], logits) + 0.7 * np.sum(w**2)
+
+    w, b = loss_head(S, logits, 0.7, loss=SOFTMAX)
+    assert_close(softmax_cost(np.append(b, w)), minimize(softmax_cost, np.zeros(5 * q), tol=1e-10).fun, AGREEMENT)
 
 
 @pytest.fixture(scope="module")
@@ -189,16 +196,22 @@ def test_a_head_that_meets_its_limit_says_how_far_it_was_from_done(monkeypatch, 
         loss_head(S, Y, 0.7, loss=LOGISTIC if "newton" in limit else HINGE)
 
 
-def single_precision_ridge(**arguments):
-    return tuple(map(np.float32, fast.ridge(**arguments)))
+def highest(S, Y, lambda_r):
+    return np.zeros((1, 1)), Y.max(axis=1)
 
 
 @pytest.mark.parametrize(("options", "intercept"), [
     ({}, 2),
-    ({"steps": SimpleNamespace(ridge=single_precision_ridge)}, 2),
+    ({"steps": SimpleNamespace(ridge=highest, lcc_code=fast.lcc_code)}, 2),
     ({"head": "ridge"}, 11),
-    ({"steps": lcc.Steps(ridge=lambda S, Y, lambda_r: (np.zeros((1, 1)), Y.max(axis=1)))}, 30),
-], ids=["default", "a port of ridge", "ridge", "another head"])
-def test_the_head_follows_the_loss_unless_another_is_asked_for(options, intercept):
-    model = lcc.fit(np.ones((1, 3)), [1, 2, 30], 1, 0, 0.1, 1, loss=ABSOLUTE, **options)  # all codes are alike
+    ({"head": "ridge", "steps": lcc.Steps(ridge=highest)}, 30),
+    ({"head": "loss", "loss": SQUARED, "steps": lcc.Steps(ridge=highest)}, 30),
+], ids=["default", "whatever ridge is", "ridge", "the backend's ridge", "the squared loss"])
+def test_loss_and_head_alone_decide_whether_the_step_ridge_is_called(options, intercept):
+    model = lcc.fit(np.ones((1, 3)), [1, 2, 30], 1, 0, 0.1, 1, **{"loss": ABSOLUTE} | options)  # all codes are alike
     assert_close(lcc.predict(model, [[1]]), [[intercept]], STOPPED)
+
+
+def test_a_backend_whose_only_step_is_an_uncalled_ridge_is_refused():
+    with pytest.raises(ValueError, match="head='ridge'"):
+        lcc.fit(S, Y, 3, 1, 0.1, 1, loss=ABSOLUTE, steps=SimpleNamespace(ridge=highest))

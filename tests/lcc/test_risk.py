@@ -1,14 +1,12 @@
 """The method behind the head for any loss. test_losses.py compares its results with those of other solvers."""
 
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from sparseref.lcc.head import ridge
-from sparseref.lcc.loss import ABSOLUTE, SQUARED, absolute, absolute_prox, envelope
-from sparseref.lcc.risk import fit_head, loss_head, typical_deviation
+from sparseref.lcc.loss import ABSOLUTE, LOGISTIC, SQUARED, absolute, absolute_prox, envelope
+from sparseref.lcc.risk import loss_head, typical_deviation
 from tolerances import AGREEMENT, assert_close
 
 S, Y = np.split(np.random.default_rng(0).normal(size=(4, 21)), [3])
@@ -58,10 +56,23 @@ def test_the_distance_from_done_does_not_depend_on_the_units(monkeypatch):
     assert [re.search(r"by (\S+)", str(warning.message))[1] for warning in caught] == ["1", "1"]  # a slope of ±1
 
 
-@pytest.mark.parametrize(("step", "offset", "is_kept"), [
-    pytest.param(lambda S, Y, lambda_r: ridge(S, Y, 3 * lambda_r), 100, True, id="another penalty"),
-    pytest.param(lambda **given: tuple(map(np.float32, ridge(**given))), 1e6 / 3, False, id="ridge in float32"),
-])
-def test_a_step_counts_as_another_head_if_rounding_does_not_explain_its_difference_from_ridge(step, offset, is_kept):
-    w, _ = fit_head(SimpleNamespace(ridge=step), S, Y + offset, 1.0, ABSOLUTE)
-    assert_close(w, (ridge(S, Y, 3.0) if is_kept else loss_head(S, Y + offset, 1, loss=ABSOLUTE))[0], AGREEMENT)
+@pytest.mark.parametrize("loss", [ABSOLUTE, LOGISTIC], ids=["kinked", "smooth"])
+def test_a_user_s_loss_is_evaluated_as_often_for_many_targets_as_for_few(loss):
+    """Each evaluation is of all targets, so their count must not grow if the work is to be linear."""
+    def evaluations(copies):
+        calls = []
+
+        def counted(function):
+            return function and (lambda *arguments: calls.append(1) or function(*arguments))
+
+        own = loss._replace(targets=counted(loss.targets), prox=counted(loss.prox))
+        loss_head(S, np.tile(np.sign(Y), (copies, 1)), 0.1, loss=own)
+        return len(calls)
+
+    assert evaluations(40) < 1.5 * evaluations(4)  # rounding may add a step; a pass for each row would give ten times
+
+
+def test_the_head_tells_its_progress():
+    lines = []
+    loss_head(S, np.vstack([Y, -Y]), 0.1, loss=ABSOLUTE, progress=lines.append)
+    assert lines[0] == "round 1, step 1, 2 of 2 targets left" and not lines[-1].startswith("round 1,")

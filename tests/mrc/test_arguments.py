@@ -1,10 +1,13 @@
 """The edges of what MRC's door accepts. tests/test_doors.py has the plain cases."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy.sparse.linalg import aslinearoperator
 
-from sparseref import fast, mrc
+from sparseref import fast, kernels, mrc
+from sparseref.experiments.digits import load_digits
 from sparseref.mrc.interface.arguments import as_kernel, without_underflow
 from tolerances import AGREEMENT, assert_close
 
@@ -35,6 +38,33 @@ def test_an_asymmetry_passes_as_rounding_up_to_a_thousandth_of_the_largest_entry
         as_kernel("K", unit * np.array([[1, 0.0011], [0, 0.01]]))
 
 
+def test_a_kernel_that_was_centred_in_float32_is_accepted_and_the_kernel_of_other_samples_is_not():
+    Y, Z = np.random.default_rng(0).normal(size=(2, 5, 400))
+
+    def centred(K):
+        K = K.astype(np.float32)
+        return K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean()
+
+    K = centred(kernels.rbf(Y, Y, 1e-5))
+    K[0, 1] += 1e-6  # some ten roundings, whatever this processor left there
+    assert abs(K - K.T).max() > 1e-3 * K.max()
+    as_kernel("K", K)
+    with pytest.raises(ValueError, match="not symmetric"):
+        as_kernel("K", centred(kernels.rbf(Y, Z, 1e-5)))
+
+
+def test_the_advice_for_an_indefinite_kernel_can_be_followed():
+    images, digits = load_digits()
+    Y = images[::10].T / np.linalg.norm(images[::10], axis=1)
+    K, K_new = np.split(np.tanh(Y[:, ::2].T @ np.hstack([Y[:, ::2], Y[:, 1::2]]) - 1), 2, axis=1)
+    with pytest.raises(ValueError, match="not positive semidefinite") as refusal:
+        mrc.fit(K, digits[::20], 40, 8, 3, 1, steps=fast)
+    names = {"np": np, "K": K, "K_new": K_new}
+    exec(re.search(r"lam, V = .*", str(refusal.value))[0], names)
+    model = mrc.fit(names["K"], digits[::20], 40, 8, 3, 1, steps=fast)
+    assert np.mean(mrc.predict(model, names["K_new"], steps=fast) == digits[10::20]) > 0.7  # chance is 0.1
+
+
 def test_d_may_reach_the_number_of_samples_and_each_class_may_have_its_own_size():
     model = mrc.fit(np.diag([2.0, 1]), TWO, d=2, n_atoms=[1, 2], T0=1, iterations=0)
     assert model.A.shape == (2, 2) and list(model.atom_labels) == [0, 1, 1]
@@ -50,7 +80,7 @@ def test_a_kernel_may_be_an_operator_for_steps_that_only_multiply_by_it():
     ({"K": -np.ones((400, 400))}, "not positive semidefinite"),
     ({"K": np.eye(20), "labels": np.arange(1, 21)}, r"but are \[ 1  2  3 \.\.\. 18 19 20\]"),
     ({"n_atoms": [1, [1, 2]]}, "n_atoms must be an integer"),
-    ({"n_atoms": 10**15}, "64,000,000"),  # GB, for the 2 + 2 rows of B and D
+    ({"n_atoms": 10**15}, "the atoms and their inner products, so lower n_atoms"),
 ])
 def test_the_error_names_the_true_cause(change, cause):
     with pytest.raises((ValueError, MemoryError), match=cause):

@@ -51,9 +51,9 @@ def test_at_its_limit_newton_returns_the_gradient_s_share_of_its_terms(monkeypat
 
 
 def test_differences_of_the_slopes_give_the_curvature():
-    h, error = curvatures(logistic_slopes, Y, logistic_slopes(Y), 1, rounding=4 * EPS, width=4)
-    assert_close(h, 4 * expit(Y[1]) * expit(-Y[1]), DIFFERENCED)
-    assert_close(error, np.sqrt(EPS))
+    h, error = curvatures(logistic_slopes, Y, logistic_slopes(Y), rounding=np.full(2, 4 * EPS), width=np.full(2, 4))
+    assert_close(h, 4 * expit(Y) * expit(-Y), DIFFERENCED)
+    assert_close(error, np.full(2, np.sqrt(EPS)))
 
 
 def test_the_line_search_spends_nine_tenths_of_the_slope_at_any_scale_and_never_overshoots():

@@ -1,15 +1,17 @@
 """Supervised local coordinate coding (Mehta and Gray). Start with train.py, then follow the abstract:
 
-    train.py        the whole algorithm: `train`, `fit` and `predict`
+    train.py        the whole algorithm: the loop, the head and the prediction
     objective.py    the objective for a convex loss, and its reconstructive form (1)
-    loss.py         the losses: squared, logistic, hinge, absolute, or your own
-    start.py        the first dictionary
-    alternation.py  the basis step and the coding step
+    alternation.py  the coding step and the basis step
     head.py         the feature map φ, and ridge regression on it
-    parabolas.py    the same two steps for any loss
-    risk.py         a head that minimises any loss
-    backend.py      the steps that can be replaced
-    arguments.py    what `fit` and `predict` refuse
+    start.py        the first dictionary, which the abstract leaves open
+    interface/      no mathematics: `fit`, `predict`, their checks, and the list of steps
+
+The abstract works out only the squared loss. For the other convex losses:
+
+    loss.py         the losses: squared, logistic, hinge, absolute, or your own
+    parabolas.py    the same two steps for any of them
+    risk.py         a head that minimises any of them
 
 The abstract announces a generalization bound and states none, so these are this project's:
 

@@ -16,7 +16,9 @@ def lcc_code(X: Matrix, B: Matrix, lambda_c: float, squared: bool = True) -> Mat
 
     The abstract prints this distance without its square, which makes φ depend on the units: that is `squared=False`.
     """
-    distances = squared_distances(B, X) if squared else np.sqrt(squared_distances(B, X))
+    distances = squared_distances(B, X)
+    if not squared:
+        distances = np.sqrt(distances)
     S = np.zeros(distances.shape)
     for i in range(X.shape[1]):
         S[:, i] = weighted_lasso(B, X[:, i], lambda_c * distances[:, i])
@@ -25,8 +27,11 @@ def lcc_code(X: Matrix, B: Matrix, lambda_c: float, squared: bool = True) -> Mat
 
 @in_float64
 def ridge(S: Matrix, Y: Matrix, lambda_r: float) -> tuple[Matrix, Vector]:
-    """The w and b that minimise ‖Y − wᵀS − b1ᵀ‖² + λr‖w‖². S should be φ(X): training codes contain the labels."""
-    w = penalised_least_squares(centred(S), centred(Y), np.full(len(S), lambda_r), np.zeros((len(S), len(Y))))
+    """The w and b that minimise ‖Y − wᵀS − b1ᵀ‖² + λr‖w‖². On centred S and Y, that is (SSᵀ + λr I) w = SYᵀ.
+
+    S should be φ(X), and not the codes of the loop, each of which was computed from its own label.
+    """
+    w = penalised_least_squares(centred(S), centred(Y), np.full(len(S), lambda_r))
     b = np.mean(Y - w.T @ S, axis=1)
     return w, b
 

@@ -34,8 +34,9 @@ class Loss(NamedTuple):
 
 def envelope(kinked: Value, prox: Prox, mu: float = MU) -> Loss:
     """No parabola touches a kink from above. Moreau's envelope rounds the kink off, and has such parabolas."""
-    value, targets = partial(envelope_value, kinked, prox, mu), partial(proximal_point, prox, mu)
-    return Loss(value, targets, 1 / (2 * mu), kinked, prox)
+    value = partial(envelope_value, kinked, prox, mu)
+    targets = partial(proximal_point, prox, mu)
+    return Loss(value, targets, curvature=1 / (2 * mu), kinked=kinked, prox=prox)
 
 
 def proximal_point(prox: Prox, mu: float, F: Matrix, Y: Matrix) -> Matrix:
@@ -43,6 +44,7 @@ def proximal_point(prox: Prox, mu: float, F: Matrix, Y: Matrix) -> Matrix:
 
 
 def envelope_value(kinked: Value, prox: Prox, mu: float, F: Matrix, Y: Matrix) -> float:
+    """The least of kinked(P, Y) + ‖P − F‖² / 2μ over all P, which the proximal point attains."""
     P = prox(F, Y, mu)
     return kinked(P, Y) + squared(P, F) / (2 * mu)
 
@@ -60,6 +62,7 @@ def logistic(F: Matrix, Y: Matrix) -> float:
 
 
 def logistic_targets(F: Matrix, Y: Matrix) -> Matrix:
+    """F − ℓ′(F) / 2κ, for ℓ′(F) = −Y expit(−YF) and κ = 1/8."""
     return np.asarray(F + 4 * Y * expit(-Y * F))
 
 

@@ -8,7 +8,8 @@ from sparseref.plumbing.arrays import Labels, Matrix, in_float64
 __all__ = ["k_means"]
 
 LLOYD_ITERATIONS = 10  # part of what the start is: nothing relies on its having settled
-TIE = 1e-7             # squared distances this close, as a share of a typical one, are tied: units must not decide
+EQUALLY_NEAR = 1e-7    # squared distances this close, as a share of a typical one, are tied: units must not decide
+TIE = EQUALLY_NEAR
 
 
 @in_float64
@@ -38,5 +39,5 @@ def spread_out(X: Matrix, m: int, rng: np.random.Generator) -> list[int]:
 def nearest_centres(X: Matrix, B: Matrix) -> Labels:
     """The centre nearest to each sample. Our tie rule: of those equally near but for rounding, the first."""
     distances = squared_distances(B, X)
-    tied = distances <= distances.min(axis=0) + TIE * np.median(distances)
+    tied = distances <= distances.min(axis=0) + EQUALLY_NEAR * np.median(distances)
     return np.asarray(np.argmax(tied, axis=0))

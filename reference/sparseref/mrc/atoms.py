@@ -4,19 +4,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparseref.mrc.blocks import by_class, classes, unsorted
-from sparseref.plumbing.arrays import Codes, Labels, Matrix
+from sparseref.plumbing.arrays import Codes, Labels, Matrix, in_float64
 
 __all__ = ["redraw_unused", "sample_atoms"]
 
 
+@in_float64
 def sample_atoms(Z: Matrix, labels: Labels, atom_labels: Labels, rng: np.random.Generator) -> Matrix:
     """Each atom is a sample of its class. Samples repeat only if the class has too few, and with none it is zero."""
     C = len(classes(atom_labels))
-    Z_, sizes = by_class(Z, labels, C), np.bincount(atom_labels)
-    D_ = [np.resize(rng.permutation(Z_[c].T), (sizes[c], len(Z))).T for c in range(C)]
+    Z_ = by_class(Z, labels, C)
+    sizes = np.bincount(atom_labels)
+    D_ = []
+    for c in range(C):
+        shuffled = rng.permutation(Z_[c].T)              # a row for each sample
+        drawn = np.resize(shuffled, (sizes[c], len(Z)))  # the first K_c rows, starting again if they run out
+        D_.append(drawn.T)
     return unsorted(np.hstack(D_), atom_labels)
 
 
+@in_float64
 def redraw_unused(
     Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Codes, rng: np.random.Generator
 ) -> Matrix:

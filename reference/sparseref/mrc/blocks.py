@@ -34,7 +34,9 @@ def unsorted(M: Matrix, labels: Labels) -> Matrix:
 def atom_blocks(D: Matrix, atom_labels: Labels, X: Matrix) -> tuple[list[Matrix], list[Matrix]]:
     """D_[i] and X_[i], so that DX = Σ_i D_[i] @ X_[i]."""
     C = len(classes(atom_labels))
-    return by_class(D, atom_labels, C), [X[atom_labels == i] for i in range(C)]
+    D_ = by_class(D, atom_labels, C)
+    X_ = [X[atom_labels == i] for i in range(C)]
+    return D_, X_
 
 
 def class_blocks(
@@ -43,4 +45,5 @@ def class_blocks(
     """Z_[c], D_[i] and X_[i][c]."""
     D_, X_ = atom_blocks(D, atom_labels, X)
     C = len(D_)
-    return by_class(Z, labels, C), D_, [by_class(X_[i], labels, C) for i in range(C)]
+    Z_ = by_class(Z, labels, C)
+    return Z_, D_, [by_class(X_[i], labels, C) for i in range(C)]

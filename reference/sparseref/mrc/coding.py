@@ -52,7 +52,7 @@ def expanded_codes(
     for c in range(C):
         Z_exp = expanded_samples(Z_[c], C)
         D_exp = expanded_dictionary(D, atom_labels, c, alpha)
-        X[:, labels == c] = code(D_exp, Z_exp)
+        X[:, labels == c] = code(D_exp, Z_exp)                                            # lowers (24) and (25)
     return X
 
 

@@ -1,15 +1,13 @@
-"""Figure 1 from Input to Output, and the prediction of Section 7.
-
-`train` and `class_residuals` are the algorithm. `fit` and `predict` check their arguments, and call them.
-"""
+"""Figure 1 from Input to Output, and the prediction of Section 7."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from sparseref.mrc.interface.steps import Steps
+from sparseref.mrc.interface.steps import LITERAL
 from sparseref.plumbing.arrays import Codes, Gram, Labels, Matrix
+from sparseref.plumbing.backend import Backend, resolve
 from sparseref.solvers.omp import lengths
 
 __all__ = ["Model", "State", "class_residuals", "train"]
@@ -37,12 +35,13 @@ class Model(NamedTuple):
 
 
 def train(
-    steps: Steps, K: Gram, labels: Labels, d: int, atom_labels: Labels, T0: int, rng: np.random.Generator
+    steps: Backend, K: Gram, labels: Labels, d: int, atom_labels: Labels, T0: int, rng: np.random.Generator
 ) -> Iterator[State]:
     """Figure 1: yield the start, and then the state after each iteration, for ever.
 
     The steps marked * depart from the figure; those of `as_printed()` follow it.
     """
+    steps = resolve(steps, LITERAL)  # the caller's steps, and the literal ones for the rest
     A = steps.mrc_init(K=K, d=d)                                                                 # Initialize *
     Z = A.T @ K
     D = steps.mrc_atoms(Z=Z, labels=labels, atom_labels=atom_labels, rng=rng)                    # *
@@ -57,8 +56,9 @@ def train(
         D = steps.mrc_unused(Z=Z, labels=labels, D=D, atom_labels=atom_labels, X=X, rng=rng)     # *
 
 
-def class_residuals(steps: Steps, model: Model, K_new: Matrix) -> tuple[Matrix, Matrix]:
+def class_residuals(steps: Backend, model: Model, K_new: Matrix) -> tuple[Matrix, Matrix]:
     """Section 7: the latent vectors Z (d, M) of new samples, and their squared residuals R (C, M)."""
+    steps = resolve(steps, LITERAL)
     Z = model.A.T @ K_new                                                                        # (31)
     R = steps.mrc_residuals(Z=Z, D=model.D, atom_labels=model.atom_labels, T0=model.T0)          # (3), (5)
     return Z, R

@@ -1,13 +1,16 @@
-"""Replacements for our steps, among them Figure 1 as printed. Use one as `fit(..., steps=Steps(mrc_init=...))`."""
+"""Replacements for our steps. Use one as `fit(..., steps=Steps(mrc_init=...))`.
+
+Figure 1's own start and stage 3, `printed_init` and `printed_transform`, stand beside their equations in transform.py.
+"""
 
 from functools import partial
 
 import numpy as np
 
-from sparseref.kernels import RANK_CUTOFF, spectrum
+from sparseref.kernels import RANK_CUTOFF
 from sparseref.mrc.coding import expanded_codes
 from sparseref.mrc.residual import Coder, collaborative_codes, residuals, separate_codes
-from sparseref.mrc.transform import coefficients, dictionary, lowest_eigenvectors, require_rank, scatter_matrices
+from sparseref.mrc.transform import printed_init, printed_transform
 from sparseref.plumbing.arrays import Codes, Gram, Labels, Matrix, Vector, in_float64
 from sparseref.solvers.fista import fista
 
@@ -24,14 +27,6 @@ __all__ = [
 ]
 
 
-@in_float64
-def printed_init(K: Matrix, d: int) -> Matrix:
-    """Figure 1's start as printed: eigenvectors of unit length, so that WWᵀ = Λ and not I."""
-    lam, V = spectrum(K)
-    require_rank(lam, d)
-    return V[:, :d]
-
-
 def random_atoms(Z: Matrix, labels: Labels, atom_labels: Labels, rng: np.random.Generator) -> Matrix:
     """Figure 1's start as printed: D = AᵀKB for a random B. The paper names no distribution; ours is Gaussian."""
     return Z @ rng.standard_normal((Z.shape[1], len(atom_labels)))
@@ -42,18 +37,6 @@ def keep_unused(
 ) -> Matrix:
     """Figure 1 as printed: an atom that (22) has made zero stays zero."""
     return D
-
-
-@in_float64
-def printed_transform(
-    K: Matrix, labels: Labels, A: Matrix, D: Matrix, atom_labels: Labels, X: Matrix
-) -> tuple[Matrix, Matrix]:
-    """Stage 3 as printed. It meets AᵀA = I, and breaks the constraint of (11)."""
-    d = A.shape[1]
-    B = coefficients(K, A, D)
-    R1, R2 = scatter_matrices(K, labels, B, atom_labels, X)
-    A = lowest_eigenvectors(R1, R2, d, energy=K)
-    return A, dictionary(K, A, B)
 
 
 @in_float64

@@ -33,13 +33,15 @@ def fista(D: Matrix, Z: Matrix, lam: float) -> Matrix:
 def accelerated(D: Matrix, Z: Matrix, lam: float, X: Matrix, n_iter: int) -> Matrix:
     """n_iter steps from X. The excess cost falls like 1 / n_iter²."""
     L = 2 * norm(D, 2) ** 2  # the gradient's Lipschitz constant
-    V, t = X, 1.0
+    V = X
+    t = 1.0
     for _ in range(n_iter):
         U = V - 2 * D.T @ (D @ V - Z) / L                          # a gradient step
         X_next = np.sign(U) * np.maximum(np.abs(U) - lam / L, 0)   # soft thresholding
         t_next = (1 + np.sqrt(1 + 4 * t**2)) / 2
         V = X_next + (t - 1) / t_next * (X_next - X)               # momentum
-        X, t = X_next, t_next
+        X = X_next
+        t = t_next
     return X
 
 

@@ -1,5 +1,11 @@
 """The weighted lasso, solved exactly by the active-set method of Goldfarb and Idnani.
 
+Why not coordinate descent, which takes a dozen lines in notebooks/00-from-scratch.ipynb? Locality makes a sample use
+atoms that lie close together, so they are nearly parallel, and there descent creeps: it can all but stop far from the
+answer. And where several codes are optimal, it may spread over dependent atoms. This method ends after finitely many
+steps, at one definite code on independent atoms. A reference needs the first, and our bounds need the second.
+
+The support of a code is the set of atoms that it uses.
 With r = z − As and t = penalty / 2, a code is optimal if a_jᵀr = sign(s_j) t_j on its support and |a_jᵀr| ≤ t_j off it.
 The method keeps the first condition throughout, and brings in one violator of the second at a time.
 Derivation: derivations/11-feature-map.md.
@@ -17,14 +23,16 @@ __all__ = ["weighted_lasso"]
 
 NOISE = 16 * np.finfo(float).eps  # a violation below this share of the terms that make it up is rounding
 TIE = 1e-10  # violations within this share of the largest are tied, and the lowest index enters
+PASSES = 100  # for each atom. Every pass lowers the objective and a few are typical, so only a cycle meets this limit.
 
 
 def weighted_lasso(A: Matrix, z: Vector, penalty: Vector) -> Vector:
     """An s that minimises ‖z − As‖² + Σ_j penalty_j |s_j| and uses independent atoms. A penalty may be zero."""
     length = lengths(A)
-    A, t = A / length, penalty / (2 * length)  # the same problem on atoms of unit length
+    A = A / length  # the same problem on atoms of unit length
+    t = penalty / (2 * length)
     s = np.zeros(len(t))
-    for _ in range(100 * len(t) + 1):  # every pass lowers the objective; a few passes per atom used are typical
+    for _ in range(PASSES * len(t) + 1):
         correlation, rounding = correlations(A, z, s, t)  # Aᵀr
         violation = np.abs(correlation) - t
         violates = (s == 0) & (violation > rounding)

@@ -4,21 +4,33 @@ Rank is judged at unit lengths, so that an atom whose codes are all small is not
 """
 
 import numpy as np
-from numpy.linalg import eigh, norm, qr, svd
+from numpy.linalg import eigh, eigvalsh, norm, qr, svd
 
 from sparseref.kernels import RANK_CUTOFF
 from sparseref.plumbing.arrays import Matrix, Vector
 
-__all__ = ["gram_pinv", "penalised_least_squares"]
+__all__ = ["gram_pinv", "is_ill_conditioned", "penalised_least_squares"]
+
+WELL_CONDITIONED = 1e3  # a linear system with a smaller condition number loses at most 3 of float64's 16 digits
 
 
-def penalised_least_squares(S: Matrix, Y: Matrix, penalty: Vector, prior: Matrix) -> Matrix:
+def is_ill_conditioned(V: Matrix) -> bool:
+    """Whether solving with the symmetric, semidefinite V would lose more digits than we can spare."""
+    lam = eigvalsh(V)  # smallest first
+    return bool(lam[-1] >= WELL_CONDITIONED * lam[0])
+
+
+def penalised_least_squares(S: Matrix, Y: Matrix, penalty: Vector, prior: Matrix | None = None) -> Matrix:
     """The W (m, q) of least norm that minimises ‖Y − WᵀS‖² + Σ_j penalty_j ‖W_j − prior_j‖², where W_j is row j.
 
     It solves (SSᵀ + diag(penalty)) W = SYᵀ + diag(penalty) prior, without forming SSᵀ, which loses half the digits.
+    Without a prior, the penalty pulls W to zero.
     """
+    if prior is None:
+        prior = np.zeros((len(S), len(Y)))
     root = np.diag(np.sqrt(penalty))
-    design, targets = np.vstack([S.T, root]), np.vstack([Y.T, root @ prior])
+    design = np.vstack([S.T, root])
+    targets = np.vstack([Y.T, root @ prior])
     used = design.any(axis=0)
     W = np.zeros(prior.shape)
     if used.any():
@@ -34,16 +46,20 @@ def least_squares(A: Matrix, Z: Matrix) -> Matrix:
     F = Vt[kept].T / sigma[kept] / length  # AF has orthonormal columns
     W = F @ (U[:, kept].T @ Z)
     W += F @ (F.T @ (A.T @ (Z - A @ W)))   # a small row of W drowns in the rounding of the others: recover it
-    return without(Vt[~kept].T / length, W)
+    null = Vt[~kept].T / length            # A maps these columns to zero
+    return without(null, W)
 
 
 def gram_pinv(V: Matrix) -> Matrix:
     """The pseudo-inverse of V = XXᵀ, however much the rows of X differ in length."""
     used = np.flatnonzero(V.diagonal())
-    block, length = np.ix_(used, used), np.sqrt(V.diagonal()[used])[:, None]
+    block = np.ix_(used, used)
+    length = np.sqrt(V.diagonal()[used])[:, None]
     lam, U = eigh(V[block] / length / length.T)
     kept = lam > RANK_CUTOFF * lam.max(initial=0)
-    F = without(U[:, ~kept] / length, U[:, kept] / np.sqrt(lam[kept]) / length)
+    null = U[:, ~kept] / length                   # V maps these columns to zero
+    F = U[:, kept] / np.sqrt(lam[kept]) / length  # FᵀVF = I
+    F = without(null, F)
     inverse = np.zeros(V.shape)
     inverse[block] = F @ F.T
     return inverse

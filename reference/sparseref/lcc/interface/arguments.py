@@ -20,33 +20,34 @@ from sparseref.plumbing.checks import (
     place,
     refuse_tiny,
 )
-from sparseref.plumbing.memory import require_memory
 
 __all__: list[str] = []
 
-SLACK = 1e-6  # the share of a loss's value that may be rounding, even if it was computed in float32
+SMALLEST = 1e-150  # the squares of smaller numbers vanish
+SLACK = 1e-6       # the share of a loss's value that may be rounding, even if it was computed in float32
 
 
 def for_fit(X: Any, Y: Any, m: Any) -> tuple[Matrix, Matrix, int]:
-    X, Y = as_matrix("X", X, "(d, n), whose samples are columns"), np.atleast_2d(as_array("Y", Y))
-    refuse_tiny("X", X, 1e-150)
+    X = as_matrix("X", X, "(d, n), whose samples are columns")
+    Y = np.atleast_2d(as_array("Y", Y))
+    refuse_tiny("X", X, SMALLEST)
     n = X.shape[1]
     if Y.ndim != 2 or Y.shape[1] != n:
         raise ValueError(f"X must be (d, n) and Y (q, n), since samples are columns, not {X.shape} and {Y.shape}")
-    m = min(check_integer("m", number(m)), n)
-    require_memory(m * n, f"The codes of {n:,} samples on {m:,} atoms", "lower m")
-    return X, Y, m
+    return X, Y, min(check_integer("m", number(m)), n)
 
 
-def weights(**values: Any) -> list[float]:
-    return [check_real(name, number(value)) for name, value in values.items()]
+def weight(name: str, value: Any) -> float:
+    return check_real(name, number(value))
 
 
 def for_predict(model: Any, X_new: Any) -> tuple[Matrix, Matrix, Vector, float, Matrix]:
     """A model's fields, as `loadmat` may have given them too, and X_new."""
     if not all(hasattr(model, name) for name in ("B", "w", "b", "lambda_c")):
         raise TypeError(f"model must be an lcc.Model, but is a {type(model).__module__}.{type(model).__name__}")
-    B, w, b = as_matrix("model.B", model.B, "(d, m)"), as_array("model.w", model.w), as_array("model.b", model.b)
+    B = as_matrix("model.B", model.B, "(d, m)")
+    w = as_array("model.w", model.w)
+    b = as_array("model.b", model.b)
     d, m = B.shape
     if w.shape in [(m,), (1, m)]:  # one target
         w = w.reshape(m, 1)
@@ -54,7 +55,7 @@ def for_predict(model: Any, X_new: Any) -> tuple[Matrix, Matrix, Vector, float, 
         raise ValueError("model.B must be (d, m), model.w (m, q) and model.b (q,), "
                          f"but they are {B.shape}, {w.shape} and {b.shape}")
     X_new = as_columns("X_new", X_new, d, "as model.B has")
-    return B, w, b.ravel(), check_real("model.lambda_c", number(model.lambda_c)), X_new
+    return B, w, b.ravel(), weight("model.lambda_c", model.lambda_c), X_new
 
 
 def checked_head(head: Any) -> str | None:
@@ -66,7 +67,9 @@ def checked_loss(loss: Any, Y: Matrix) -> Loss:
     if not isinstance(loss, Loss) or not callable(loss.value) or not callable(loss.targets):
         raise ValueError("loss must be SQUARED, ABSOLUTE, LOGISTIC or HINGE from sparseref.lcc.loss, or another Loss, "
                          f"but is {loss!r:.80}")
-    if (loss.value is LOGISTIC.value or loss.kinked is HINGE.kinked) and (wrong := np.abs(Y) != 1).any():
+    takes_signs = loss.value is LOGISTIC.value or loss.kinked is HINGE.kinked
+    wrong = np.abs(Y) != 1
+    if takes_signs and wrong.any():
         raise ValueError(f"this loss takes targets of ±1, but Y has {Y[wrong][0]:g} at "
                          f"{place(Y, np.argwhere(wrong)[0])}. For labels of 0 and 1, pass 2 * Y - 1")
     if loss in (SQUARED, ABSOLUTE, LOGISTIC, HINGE):
@@ -89,14 +92,26 @@ def require_parabolas(loss: Loss, Y: Matrix) -> None:
     targets = np.asarray(loss.targets(np.zeros(Y.shape), Y))
     if targets.shape != Y.shape or not np.isfinite(targets).all():
         raise ValueError("loss.targets(F, Y) must return finite numbers in the shape of F")
-    for share, shift in product((0, 1), (0, -0.1, 0.1, -2, 2)):
-        F = share * Y + shift
-        T, at_F = loss.targets(F, Y), loss.value(F, Y)
+    for start, shift in product((np.zeros(Y.shape), Y), (0, -0.1, 0.1, -2, 2)):
+        F = start + shift
+        T = loss.targets(F, Y)
         for G in (T, F + (T - F) / 16, F - (T - F) / 16, F + 1 / 4, F - 1 / 4):
-            at_G, before, after = loss.value(G, Y), loss.curvature * squared(F, T), loss.curvature * squared(G, T)
-            rounding = 8 * np.finfo(float).eps * loss.curvature * np.sum(np.abs(G - F) * (np.abs(F) + np.abs(T)))
-            if at_G - at_F > after - before + SLACK * (abs(at_F) + abs(at_G) + before + after) + rounding:
-                raise ValueError(
-                    f"the parabola of loss is not above it: where the loss changes by {at_G - at_F:.3g}, the parabola "
-                    f"changes by {after - before:.3g}. Raise its curvature κ, and take targets = F − ℓ′(F) / 2κ"
-                )
+            require_above(loss, Y, F, T, G)
+
+
+def require_above(loss: Loss, Y: Matrix, F: Matrix, T: Matrix, G: Matrix) -> None:
+    """From F to G, the loss may rise by no more than the parabola with the targets T does."""
+    loss_at_F = loss.value(F, Y)
+    loss_at_G = loss.value(G, Y)
+    parabola_at_F = loss.curvature * squared(F, T)
+    parabola_at_G = loss.curvature * squared(G, T)
+    rounding_of_values = SLACK * (abs(loss_at_F) + abs(loss_at_G) + parabola_at_F + parabola_at_G)
+    rounding_of_T = 8 * np.finfo(float).eps * loss.curvature * np.sum(np.abs(G - F) * (np.abs(F) + np.abs(T)))
+
+    loss_change = loss_at_G - loss_at_F
+    parabola_change = parabola_at_G - parabola_at_F
+    if loss_change > parabola_change + rounding_of_values + rounding_of_T:
+        raise ValueError(
+            f"the parabola of loss is not above it: where the loss changes by {loss_change:.3g}, the parabola "
+            f"changes by {parabola_change:.3g}. Raise its curvature κ, and take targets = F − ℓ′(F) / 2κ"
+        )

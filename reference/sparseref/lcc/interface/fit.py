@@ -2,20 +2,32 @@
 
 from collections.abc import Callable
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparseref.lcc.interface import arguments
-from sparseref.lcc.interface.steps import LITERAL
+from sparseref.lcc.interface.memory import fit_needs
+from sparseref.lcc.interface.steps import LITERAL, Steps, steps_for
 from sparseref.lcc.loss import SQUARED, Loss
-from sparseref.lcc.risk import fit_head
-from sparseref.lcc.train import Model, State, outputs, train
+from sparseref.lcc.train import Model, State, outputs, predictor, train
 from sparseref.plumbing.arrays import Matrix
 from sparseref.plumbing.backend import Backend, resolve
 from sparseref.plumbing.checks import as_generator, check_callback, check_iterations, says_stop
+from sparseref.plumbing.memory import require_room
 
 __all__ = ["fit", "predict"]
+
+
+class Settings(NamedTuple):
+    """The weights and the loss of a fit, as `fit` describes them."""
+
+    lambda_w: float
+    lambda_c: float
+    nu: float
+    lambda_r: float
+    loss: Loss
 
 
 def fit(
@@ -34,25 +46,41 @@ def fit(
     nu          ν, a penalty that keeps the loop's w bounded; the abstract has 0
     lambda_r    λr, the penalty of the head
     loss        ℓ: SQUARED, ABSOLUTE, LOGISTIC or HINGE from `sparseref.lcc.loss`, or your own `Loss`
-    head        "ridge", or "loss" to minimise ℓ. None is "loss", unless the backend's `ridge` is another head.
+    head        "ridge" calls the step `ridge` whatever the loss is. "loss" and None minimise ℓ.
     seed        a number or a numpy generator, for k-means
     steps       a backend, such as `fast`; the steps that it lacks are literal
     callback    sees the `State` after each iteration, and stops the loop by returning True
     """
     X, Y, m = arguments.for_fit(X, Y, m)
-    lambda_w, lambda_c, nu, lambda_r = arguments.weights(lambda_w=lambda_w, lambda_c=lambda_c, nu=nu, lambda_r=lambda_r)
-    loss, head = arguments.checked_loss(loss, Y), arguments.checked_head(head)
+    settings = Settings(
+        lambda_w=arguments.weight("lambda_w", lambda_w),
+        lambda_c=arguments.weight("lambda_c", lambda_c),
+        nu=arguments.weight("nu", nu),
+        lambda_r=arguments.weight("lambda_r", lambda_r),
+        loss=loss,
+    )
     iterations = check_iterations(iterations, check_callback(callback))
-    steps = resolve(steps, LITERAL)
+    d, n = X.shape
+    needs = fit_needs(resolve(steps, LITERAL), n, d, m, len(Y), squared=loss == SQUARED)
+    require_room(f"A fit of {m:,} atoms to {n:,} samples of {d:,} features", needs)
+    settings = settings._replace(loss=arguments.checked_loss(loss, Y))
+    steps = steps_for(steps, LITERAL, settings.loss, head)
+    model, _ = run(steps, X, Y, m, settings, iterations, as_generator(seed, "seed"), callback)
+    return model
 
-    B = steps.lcc_atoms(X=X, m=m, rng=as_generator(seed, "seed"))                    # the start
-    for state in islice(train(steps, X, Y, B, lambda_w, lambda_c, nu, loss), iterations):
+
+def run(
+    steps: Steps, X: Matrix, Y: Matrix, m: int, settings: Settings, iterations: int | None, rng: np.random.Generator,
+    callback: Callable[[State], object] | None,
+) -> tuple[Model, Matrix]:
+    """The start, the loop and the head, on checked arguments. Also returns the features φ(X)."""
+    B = steps.lcc_atoms(X=X, m=m, rng=rng)
+    states = train(steps, X, Y, B, settings.lambda_w, settings.lambda_c, settings.nu, settings.loss)
+    for state in islice(states, iterations):
         B = state.B
         if callback and says_stop(callback(state)):
             break
-    Phi = steps.lcc_code(X=X, B=B, lambda_c=lambda_c)                                # φ, which sees no labels
-    w, b = fit_head(steps, Phi, Y, lambda_r, loss, head)                             # the head
-    return Model(B, w, b, lambda_c)
+    return predictor(steps, X, Y, B, settings.lambda_c, settings.lambda_r)
 
 
 def predict(model: Model, X_new: ArrayLike, *, steps: Backend = LITERAL) -> Matrix:
@@ -63,5 +91,5 @@ def predict(model: Model, X_new: ArrayLike, *, steps: Backend = LITERAL) -> Matr
     steps  a backend, for `lcc_code`
     """
     B, w, b, lambda_c, X_new = arguments.for_predict(model, X_new)
-    _, F = outputs(resolve(steps, LITERAL), Model(B, w, b, lambda_c), X_new)
+    _, F = outputs(steps, Model(B, w, b, lambda_c), X_new)
     return F

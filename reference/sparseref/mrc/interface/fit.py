@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparseref.mrc.interface import arguments
+from sparseref.mrc.interface.memory import fit_needs
 from sparseref.mrc.interface.steps import LITERAL, with_alpha
 from sparseref.mrc.residual import classify
 from sparseref.mrc.train import Model, State, class_residuals, train
 from sparseref.plumbing.arrays import Gram, Labels
 from sparseref.plumbing.backend import Backend, resolve
 from sparseref.plumbing.checks import as_generator, check_callback, check_iterations, says_stop
+from sparseref.plumbing.memory import Need, require_room
 
 __all__ = ["fit", "predict"]
 
@@ -35,9 +37,14 @@ def fit(
     steps       a backend, such as `fast` or `as_printed()`; the steps that it lacks are literal
     callback    sees the `State` after each iteration, and stops the loop by returning True
     """
-    K, labels, d, atom_labels, T0 = arguments.for_fit(K, labels, d, n_atoms, T0)
+    K, labels, d, atom_counts, T0 = arguments.for_fit(K, labels, d, n_atoms, T0)
     iterations = check_iterations(iterations, check_callback(callback))
     steps = with_alpha(resolve(steps, LITERAL), alpha)
+    N = len(labels)
+    n_all_atoms = sum(atom_counts)
+    output = Need("the output B", 2 * N * n_all_atoms, "lower n_atoms")
+    require_room(f"A fit of {n_all_atoms:,} atoms to {N:,} samples", [*fit_needs(steps, N, d, atom_counts, T0), output])
+    atom_labels = np.repeat(np.arange(len(atom_counts)), atom_counts)
 
     states = train(steps, K, labels, d, atom_labels, T0, as_generator(seed, "seed"))
     state = next(states)
@@ -56,6 +63,6 @@ def predict(model: Model, K_new: ArrayLike, *, steps: Backend = LITERAL) -> Labe
     steps  a backend, for `mrc_residuals`
     """
     A, D, atom_labels, T0, K_new = arguments.for_predict(model, K_new)
-    Z, R = class_residuals(resolve(steps, LITERAL), Model(A, None, D, None, atom_labels, T0), K_new)
+    Z, R = class_residuals(steps, Model(A, None, D, None, atom_labels, T0), K_new)
     arguments.warn_of_lost_samples(Z)
     return classify(R)                                                                           # (6)

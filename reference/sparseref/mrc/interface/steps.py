@@ -8,7 +8,7 @@ from sparseref.mrc.atoms import redraw_unused, sample_atoms
 from sparseref.mrc.coding import mrc_code
 from sparseref.mrc.dictionary import mrc_dictionary
 from sparseref.mrc.residual import mrc_residuals
-from sparseref.mrc.transform import coefficients, mrc_init, mrc_transform
+from sparseref.mrc.transform import coefficients, mrc_init, mrc_transform, printed_init, printed_transform
 from sparseref.plumbing import backend
 from sparseref.plumbing.backend import Backend, takes
 from sparseref.plumbing.checks import check_real, number
@@ -30,11 +30,15 @@ class Steps(backend.Steps):
         "mrc_coefficients": coefficients,
         "mrc_residuals": mrc_residuals,
         "omp": omp,
-        "printed_init": variants.printed_init,
-        "printed_transform": variants.printed_transform,
+        "printed_init": printed_init,
+        "printed_transform": printed_transform,
         "unit_rows_transform": variants.unit_rows_transform,
         "l1_code": variants.l1_code,
     }
+    called: ClassVar = [
+        "mrc_init", "mrc_atoms", "mrc_code", "mrc_dictionary", "mrc_transform", "mrc_unused", "mrc_coefficients",
+        "mrc_residuals",
+    ]
 
 
 LITERAL = Steps()
@@ -43,7 +47,8 @@ LITERAL = Steps()
 def as_printed(backend: Backend = LITERAL) -> Steps:
     """Figure 1 with none of our three departures: its own start, its own A step, and no redrawing of atoms."""
     steps = Steps.of(backend)
-    start, transform = steps.printed_init, steps.printed_transform
+    start = steps.printed_init
+    transform = steps.printed_transform
     return steps._replace(
         mrc_init=start,
         mrc_atoms=variants.random_atoms,
