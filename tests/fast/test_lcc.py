@@ -5,7 +5,7 @@ from hypothesis import given
 
 from lcc_problems import degenerate_problems, problems
 from sparseref import fast, steps
-from sparseref.fast import lasso, lcc, supports
+from sparseref.fast import active_set, lasso, lcc, supports
 from sparseref.lcc.start import k_means
 from tolerances import AGREEMENT, assert_close
 
@@ -43,8 +43,8 @@ def test_ordinary_samples_never_need_the_literal_solver_and_do_not_depend_on_the
 def test_large_supports_are_guessed_and_still_exact(monkeypatch):
     rng, passes = np.random.default_rng(0), []
     X, B = rng.normal(size=(150, 12)), rng.normal(size=(150, 90))
-    step = lasso.Batch.step
-    monkeypatch.setattr(lasso.Batch, "step", lambda batch: passes.append(step(batch)))
+    step = active_set.Batch.step
+    monkeypatch.setattr(active_set.Batch, "step", lambda batch: passes.append(step(batch)))
     monkeypatch.setattr(supports, "SOLVED_ENTRIES", 1)
     S = fast.lcc_code(X, B, 0.01)
     assert 2 * len(passes) < 40 < np.count_nonzero(S, axis=0).min()

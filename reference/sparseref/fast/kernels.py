@@ -7,28 +7,41 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
+from sparseref.fast.blocks import slices
 from sparseref.plumbing.arrays import Gram, Matrix, in_float64
 
-CANCELLATION = 1e-4  # a squared distance below this fraction of ‖z‖² has lost four digits, and is computed again
-BLOCK_FLOATS = 2**20
-TILE = 1000  # the side of a square of K that stays in the CPU's cache
+CANCELLATION = 1e-4   # a squared distance below this fraction of ‖z‖² has lost four digits, and is computed again
+BLOCK_FLOATS = 2**20  # the entries of K that are worked on together, which bounds the temporary copies
+TILE = 1000           # the side of a square of K that stays in the CPU's cache
+MEDIAN_OF = 100       # about so many samples give a centre that is near enough
+
+
+def rough_centre(Y: Matrix) -> Matrix:
+    """A column amid the samples: their median, since an outlier would drag a mean away.
+
+    Distances from inner products lose their digits far from the origin, so the origin is moved there.
+    """
+    stride = 1 + Y.shape[1] // MEDIAN_OF
+    return np.asarray(np.median(Y[:, ::stride], axis=1, keepdims=True))
 
 
 def squared_distances(Y: Matrix, Z: Matrix) -> Matrix:
     """`sparseref.kernels.squared_distances`, to about 11 digits."""
-    centre = np.median(Y[:, :: 1 + Y.shape[1] // 100], axis=1, keepdims=True)  # an outlier would drag a mean away
+    centre = rough_centre(Y)
     Y_0 = Y - centre
     Z_0 = Y_0 if Z is Y else Z - centre
-    Y_2, Z_2 = np.einsum("ij,ij->j", Y_0, Y_0), np.einsum("ij,ij->j", Z_0, Z_0)
+    Y_squares = np.einsum("ij,ij->j", Y_0, Y_0)
+    Z_squares = np.einsum("ij,ij->j", Z_0, Z_0)
     result: Matrix = Y_0.T @ Z_0
-    step = max(1, BLOCK_FLOATS // max(1, len(Z_2)))
-    for start in range(0, len(result), step):
-        block = result[start : start + step]
+    rows_per_block = max(1, BLOCK_FLOATS // max(1, Z.shape[1]))
+    for rows in slices(len(result), rows_per_block):
+        block = result[rows]
         block *= -2
-        block += Y_2[start : start + step, None] + Z_2
-        close = block <= CANCELLATION * Z_2
-        for i in np.flatnonzero(close.any(axis=1)):
-            block[i, close[i]] = np.sum((Z[:, close[i]] - Y[:, [start + i]]) ** 2, axis=0)
+        block += Y_squares[rows, None] + Z_squares
+        cancelled = block <= CANCELLATION * Z_squares
+        for i in np.flatnonzero(cancelled.any(axis=1)):
+            differences = Z[:, cancelled[i]] - Y[:, [rows.start + i]]
+            block[i, cancelled[i]] = np.sum(differences**2, axis=0)
     return result
 
 
@@ -43,9 +56,10 @@ def rbf(Y: Matrix, Z: Matrix, gamma: float) -> Matrix:
 @in_float64
 def polynomial(Y: Matrix, Z: Matrix, degree: int, gamma: float, coef0: float) -> Matrix:
     """`sparseref.kernels.polynomial`. Repeated multiplication is several times faster than `**`."""
+    symmetric = Z is Y
     K = np.empty((Y.shape[1], Z.shape[1]))
-    for rows, columns in product(tiles(K.shape[0]), tiles(K.shape[1])):
-        if Z is Y and columns.start < rows.start:
+    for rows, columns in product(slices(K.shape[0], TILE), slices(K.shape[1], TILE)):
+        if symmetric and columns.start < rows.start:
             continue
         base = Y[:, rows].T @ Z[:, columns]
         base *= gamma
@@ -54,13 +68,9 @@ def polynomial(Y: Matrix, Z: Matrix, degree: int, gamma: float, coef0: float) ->
         for _ in range(degree - 1):
             power *= base
         K[rows, columns] = power
-        if Z is Y:
+        if symmetric:
             K[columns, rows] = power.T  # while it is in the cache
     return K
-
-
-def tiles(n: int) -> list[slice]:
-    return [slice(start, start + TILE) for start in range(0, n, TILE)]
 
 
 class KernelOperator(LinearOperator):
@@ -73,12 +83,14 @@ class KernelOperator(LinearOperator):
         self, N: int, multiply: Callable[[Matrix], Matrix], toarray: Callable[[], Matrix] | None = None
     ) -> None:
         super().__init__(np.dtype(float), (N, N))  # type: ignore[call-arg, unused-ignore]
-        self.multiply, self.toarray = multiply, toarray or (lambda: multiply(np.eye(N)))
-        self._M, self._KM = np.zeros((N, 0)), np.zeros((N, 0))
+        self.multiply = multiply
+        self.toarray = toarray or (lambda: multiply(np.eye(N)))
+        self.remember(np.zeros((N, 0)), np.zeros((N, 0)))
 
     def remember(self, M: Matrix, KM: Matrix) -> None:
         """Take note that K @ M is KM, which the caller has found without a product."""
-        self._M, self._KM = M.copy(), KM
+        self._M = M.copy()
+        self._KM = KM
 
     def _matmat(self, M: Any) -> Matrix:
         if not np.array_equal(M, self._M):
@@ -92,7 +104,7 @@ class KernelOperator(LinearOperator):
 
 
 def noted(K: Gram, M: Matrix, KM: Matrix) -> Matrix:
-    """M, once an operator has been told K @ M, which it is asked for next."""
+    """Return M. If K is an operator, first tell it that K @ M is KM, since it will be asked for that next."""
     if isinstance(K, KernelOperator):
         K.remember(M, KM)
     return M
@@ -104,4 +116,5 @@ def linear_operator(Y: Matrix) -> KernelOperator:
 
 
 def dense_operator(K: Matrix) -> KernelOperator:
-    return KernelOperator(len(K), lambda M: (M.T @ K).T, lambda: K)  # K is symmetric, and BLAS likes this better
+    """K, with a memory for its last product. As K is symmetric, K @ M is (MᵀK)ᵀ, which BLAS computes faster."""
+    return KernelOperator(len(K), lambda M: (M.T @ K).T, lambda: K)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sparseref.fast import kernels
+from sparseref.fast.blocks import slices
 from sparseref.fast.lasso import Lasso
 from sparseref.fast.normal import solve
 from sparseref.fast.supports import polished
@@ -12,38 +13,46 @@ from sparseref.lcc.loss import Loss
 from sparseref.plumbing.arrays import Matrix, Vector, in_float64
 from sparseref.solvers.lasso import weighted_lasso
 
-BLOCK = 1024  # samples handled together
-NEAR = 1e-4  # below this share of ‖x‖², a squared distance from inner products has lost four digits
+BLOCK = 1024  # samples handled together, which bounds the memory beside the codes themselves
 
 
 @in_float64
 def lcc_code(X: Matrix, B: Matrix, lambda_c: float) -> Matrix:
     """The feature map: the coding step with no labels."""
-    return lcc_supervised_code(X, X[:0], B, B[:0].T, 0, lambda_c)
+    no_labels = np.zeros((0, X.shape[1]))
+    no_weights = np.zeros((B.shape[1], 0))
+    return lcc_supervised_code(X, no_labels, B, no_weights, 0, lambda_c)
 
 
 @in_float64
 def lcc_supervised_code(X: Matrix, Y: Matrix, B: Matrix, w: Matrix, lambda_w: float, lambda_c: float) -> Matrix:
     """The coding step, on the Gram matrix of DB̃. One product XᵀB gives both the correlations and the distances."""
-    Y, w = np.sqrt(lambda_w) * Y, np.sqrt(lambda_w) * w
+    Y = np.sqrt(lambda_w) * Y
+    w = np.sqrt(lambda_w) * w
     A = np.vstack([B, w.T])
     lasso = Lasso(A, X.shape[1])
-    atom_norms2 = np.einsum("dj,dj->j", B, B)
+    atom_squares = np.einsum("dj,dj->j", B, B)
 
-    S = np.empty((X.shape[1], B.shape[1]))
-    for start in range(0, len(S), BLOCK):
-        x, y, s = X[:, start : start + BLOCK], Y[:, start : start + BLOCK], S[start : start + BLOCK]
-        products, norms2 = x.T @ B, np.einsum("di,di->i", x, x)
-        distances = norms2[:, None] + atom_norms2 - 2 * products
-        near = distances.min(axis=1) < NEAR * norms2
-        distances[near] = squared_distances(x[:, near], B)
+    S = np.empty((X.shape[1], B.shape[1]))  # a row for each sample
+    for block in slices(len(S), BLOCK):
+        x = X[:, block]
+        y = Y[:, block]
+        products = x.T @ B
+        squares = np.einsum("di,di->i", x, x)
+        distances = squares[:, None] + atom_squares - 2 * products
+        cancelled = distances.min(axis=1) < kernels.CANCELLATION * squares
+        distances[cancelled] = squared_distances(x[:, cancelled], B)
+        penalties = lambda_c * distances
         if len(y):
-            products, norms2 = products + y.T @ w.T, norms2 + np.einsum("qi,qi->i", y, y)
-        s[:], doubtful = lasso.codes(products, lambda_c * distances, np.sqrt(norms2))
+            products += y.T @ w.T
+            squares += np.einsum("qi,qi->i", y, y)
+
+        codes, doubtful = lasso.codes(products, penalties, np.sqrt(squares))
         for i in doubtful:
-            z, penalty = np.append(x[:, i], y[:, i]), lambda_c * distances[i]
-            code = polished(A, z, penalty, s[i])
-            s[i] = weighted_lasso(A, z, penalty) if code is None else code
+            z = np.append(x[:, i], y[:, i])
+            code = polished(A, z, penalties[i], codes[i])
+            codes[i] = weighted_lasso(A, z, penalties[i]) if code is None else code
+        S[block] = codes
     return S.T
 
 
@@ -52,13 +61,16 @@ def lcc_basis(X: Matrix, Y: Matrix, S: Matrix, B: Matrix, lambda_c: float, nu: f
     """The basis step by its normal equations, or in the literal way where they are ill-conditioned."""
     used = S.any(axis=1)
     codes = S[used]
-    gram, magnitudes = codes @ codes.T, np.abs(codes)
+    gram = codes @ codes.T
+    magnitudes = np.abs(codes)
     atoms = solve(gram + lambda_c * np.diag(magnitudes.sum(axis=1)), (codes + lambda_c * magnitudes) @ X.T)
     weights = solve(gram + nu * np.eye(len(gram)), codes @ Y.T)
     if atoms is None or weights is None:
         return alternation.lcc_basis(X, Y, S, B, lambda_c, nu)
-    B, w = B.copy(), np.zeros((len(S), len(Y)))
-    B[:, used], w[used] = atoms.T, weights
+    B = B.copy()  # an unused atom stays as it was
+    B[:, used] = atoms.T
+    w = np.zeros((len(S), len(Y)))
+    w[used] = weights
     return B, w
 
 
@@ -76,12 +88,20 @@ def objective_terms(
     X: Matrix, Y: Matrix, B: Matrix, S: Matrix, w: Matrix, lambda_w: float, lambda_c: float, nu: float, loss: Loss
 ) -> dict[str, float]:
     """`sparseref.lcc.objective.objective`, and its terms before they are weighted."""
-    reconstruction, locality = 0.0, 0.0
-    for start in range(0, X.shape[1], BLOCK):
-        x, s = X[:, start : start + BLOCK], S[:, start : start + BLOCK]
+    reconstruction = 0.0
+    locality = 0.0
+    for block in slices(X.shape[1], BLOCK):
+        x = X[:, block]
+        s = S[:, block]
         reconstruction += float(np.sum((x.T - s.T @ B.T) ** 2))
         locality += float(np.sum(np.abs(s) * kernels.squared_distances(B, x)))
-    label_loss, w_norm = loss.value(w.T @ S, Y), float(np.linalg.norm(w))
+    label_loss = loss.value(w.T @ S, Y)
+    w_norm = float(np.linalg.norm(w))
     total = reconstruction + lambda_w * (label_loss + nu * w_norm**2) + lambda_c * locality
-    return {"objective": total, "reconstruction": reconstruction, "loss": label_loss, "locality": locality,
-            "w_norm": w_norm}
+    return {
+        "objective": total,
+        "reconstruction": reconstruction,
+        "loss": label_loss,
+        "locality": locality,
+        "w_norm": w_norm,
+    }

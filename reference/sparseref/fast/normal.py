@@ -18,7 +18,9 @@ def solve(M: Matrix, R: Matrix) -> Matrix | None:
         return None
     scaled = M / root / root.T
     largest = float(norm(scaled, 1))  # no eigenvalue is larger
-    return np.linalg.solve(scaled, R / root) / root if eigenvalues_exceed(scaled, largest / CONDITION) else None
+    if not eigenvalues_exceed(scaled, largest / CONDITION):
+        return None
+    return np.asarray(np.linalg.solve(scaled, R / root) / root)
 
 
 def eigenvalues_exceed(M: Matrix, least: float) -> bool:

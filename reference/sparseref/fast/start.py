@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sparseref.fast.kernels import rough_centre
 from sparseref.lcc.start import LLOYD_ITERATIONS, TIE
 from sparseref.plumbing.arrays import Matrix, Vector, in_float64
 
@@ -11,8 +12,8 @@ ROUNDING = 1e-12  # all that rounding leaves of the squared distance between equ
 @in_float64
 def lcc_atoms(X: Matrix, m: int, rng: np.random.Generator) -> Matrix:
     """m centres for the columns of X, by Lloyd's iteration. Fewer if X has fewer distinct columns."""
-    middle = np.median(X[:, :: 1 + X.shape[1] // 100], axis=1, keepdims=True)
-    X_0 = X - middle  # distances from inner products lose their digits far from the origin
+    middle = rough_centre(X)
+    X_0 = X - middle
     squares = np.einsum("di,di->i", X_0, X_0)
     B = X[:, spread_out(X_0, squares, m, rng)]
     for _ in range(LLOYD_ITERATIONS):
@@ -32,7 +33,8 @@ def spread_out(X: Matrix, squares: Vector, m: int, rng: np.random.Generator) -> 
     distance = np.full(n, np.inf)
     while len(chosen) < m:
         last = chosen[-1]
-        distance = np.minimum(distance, squares + squares[last] - 2 * (X[:, last] @ X))
+        from_last = squares + squares[last] - 2 * (X[:, last] @ X)
+        distance = np.minimum(distance, from_last)
         distance[distance <= ROUNDING * (typical(squares) + squares)] = 0
         if not distance.any():
             break
@@ -41,5 +43,6 @@ def spread_out(X: Matrix, squares: Vector, m: int, rng: np.random.Generator) -> 
 
 
 def typical(squares: Vector) -> float:
-    """The median, which an outlier cannot move, unless most samples are equal."""
-    return float(np.median(squares) or squares.mean())
+    """The median, which an outlier cannot move. If most samples are equal it is zero, and the mean stands in."""
+    median = float(np.median(squares))
+    return median if median > 0 else float(squares.mean())

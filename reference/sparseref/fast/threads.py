@@ -8,9 +8,15 @@ import os
 
 def thread_count() -> int:
     """As many as OpenBLAS takes: the processors that this process may use, or fewer if the environment asks."""
-    processors = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    processors = processor_count()
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
-        asked = os.environ.get(name, "").partition(",")[0].strip()
-        if asked.isdecimal() and int(asked):
+        asked = os.environ.get(name, "").partition(",")[0].strip()  # a list is for nested threads
+        if asked.isdecimal() and int(asked) > 0:
             return min(int(asked), processors)
     return processors
+
+
+def processor_count() -> int:
+    if hasattr(os, "sched_getaffinity"):  # only some systems can confine a process to some of their processors
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,11 +1,12 @@
 """MRC's eigen-steps, which use K only as K @ M. Derivation: derivations/09-low-rank-step.md."""
 
 import numpy as np
-from numpy.linalg import eigh, pinv, qr
+from numpy.linalg import eigh, norm, pinv, qr
 
-from sparseref.fast.eigen import dominant_eigenpairs, orthonormal, ritz_pairs
+from sparseref.fast.bases import orthonormal, rough_qr, whitening
+from sparseref.fast.eigen import dominant_eigenpairs
 from sparseref.fast.kernels import KernelOperator, noted
-from sparseref.fast.mrc import class_parts
+from sparseref.fast.parts import reweighted, short_parts
 from sparseref.kernels import RANK_CUTOFF
 from sparseref.mrc.blocks import classes
 from sparseref.mrc.transform import require_rank
@@ -19,7 +20,9 @@ def mrc_init(K: Gram, d: int) -> Matrix:
     lam, V = dominant_eigenpairs(K, d)
     require_rank(lam, d)
     A = V / np.sqrt(lam)
-    return noted(K, A, K @ V / np.sqrt(lam)) if isinstance(K, KernelOperator) else A  # an operator knows K @ V already
+    if isinstance(K, KernelOperator):
+        K.remember(A, K @ V / np.sqrt(lam))  # this costs no product, since K remembers K @ V
+    return A
 
 
 @in_float64
@@ -32,27 +35,35 @@ def printed_init(K: Gram, d: int) -> Matrix:
 
 def weighted_parts(labels: Labels, D: Matrix, atom_labels: Labels, X: Codes) -> tuple[Matrix, Matrix]:
     """U_j = Σ_i ω_ij a_ij and Q = Σ_ij ω_ij a_ij a_ijᵀ, where ω_ij is C − 1 for j's own class, and else −1."""
-    C, d = len(classes(atom_labels)), len(D)
-    U, Q = np.zeros((len(labels), d)), np.zeros((d, d))
-    for i, users, a in class_parts(D, atom_labels, X):
-        weighted = a * np.where(labels[users] == i, C - 1, -1)[:, None]
-        U[users] += weighted
-        Q += weighted.T @ a
-    return U.T, Q
+    C = len(classes(atom_labels))
+    U = D @ reweighted(X, labels, atom_labels, own=C - 1, other=-1)
+    Q = np.zeros((len(D), len(D)))
+    for i, users, basis, a in short_parts(D, atom_labels, X):  # a_ij = basis @ a[j]
+        omega = np.where(labels[users] == i, C - 1, -1)
+        Q += basis @ ((omega * a.T) @ a) @ basis.T
+    return U, Q
 
 
-def scatter_factors(
-    K: Gram, labels: Labels, A: Matrix, D: Matrix, atom_labels: Labels, X: Codes
-) -> tuple[Matrix, Matrix, Matrix, Matrix]:
-    """What R1 − R2 is made of: P = (AᵀK)†, U and Q. Last comes a well-conditioned basis that holds P's range."""
-    KA = K @ A
-    basis = orthonormal(KA, rounds=1)
-    return basis @ pinv(KA.T @ basis, RANK_CUTOFF), *weighted_parts(labels, D, atom_labels, X), basis
+def pseudo_inverse(KA: Matrix) -> tuple[Matrix, Matrix]:
+    """P = (AᵀK)† of (17), as a well-conditioned basis of its range and its coordinates in that basis."""
+    basis, _ = rough_qr(KA)
+    return basis, np.asarray(pinv(KA.T @ basis, RANK_CUTOFF))
 
 
 def scatter_difference(FKP: Matrix, FKU: Matrix, Q: Matrix) -> Matrix:
     """Fᵀ(R1 − R2)F from FᵀKP and FᵀKUᵀ, since R1 − R2 = K(PQPᵀ − PU − UᵀPᵀ)K."""
-    return FKP @ Q @ FKP.T - FKP @ FKU.T - FKU @ FKP.T
+    half = (FKP @ Q / 2 - FKU) @ FKP.T
+    return half + half.T
+
+
+def signed_eigenvectors(M: Matrix, scale: float) -> tuple[Matrix, int]:
+    """M's eigenvectors, lowest first, and how many have negative eigenvalues.
+
+    Those whose eigenvalues are zero beside the largest, or beside `scale`, are left out.
+    """
+    mu, E = eigh(M)
+    zero = RANK_CUTOFF * np.abs(mu).max(initial=scale)
+    return E[:, np.abs(mu) > zero], int(np.sum(mu < -zero))
 
 
 @in_float64
@@ -61,29 +72,32 @@ def mrc_transform(
 ) -> tuple[Matrix, Matrix]:
     """Stage 3 in the span of [P, Uᵀ]."""
     d = A.shape[1]
-    P, U, Q, basis = scatter_factors(K, labels, A, D, atom_labels, X)
+    basis, P_in_basis = pseudo_inverse(K @ A)
+    U, Q = weighted_parts(labels, D, atom_labels, X)
 
-    # F = VS is a basis of the span with FᵀKF = I.
-    V = orthonormal(np.hstack([basis, U.T]), rounds=1)
+    # V is a basis of the span, in which P and Uᵀ have few coordinates.
+    V, coordinates = rough_qr(np.hstack([basis, U.T]))
+    P_in_V = coordinates[:, :d] @ P_in_basis
+    U_in_V = coordinates[:, d:]
+
+    # F = VS is a basis with FᵀKF = I.
     KV = K @ V
-    lam, S = ritz_pairs(V, KV)
-    keep = lam > RANK_CUTOFF * lam[0]
-    S = S[:, keep] / np.sqrt(lam[keep])
-    mu, E = eigh(scatter_difference(S.T @ (KV.T @ P), S.T @ (KV.T @ U.T), Q))
+    VKV = V.T @ KV
+    FKV, S = whitening(VKV)
+    FKP = FKV @ P_in_V
+    E, negative = signed_eigenvectors(scatter_difference(FKP, FKV @ U_in_V, Q), scale=float(norm(VKV)))
+
+    if negative >= d:
+        A_in_V = S @ E[:, :d]
+        A = noted(K, V @ A_in_V, KV @ A_in_V)
+        return A, (E[:, :d].T @ FKP) @ D
 
     # Negative eigenvalues first, then zeros, which lie mostly outside the span, then the smallest positive ones.
-    nonzero = np.abs(mu) > RANK_CUTOFF * max(lam[0], np.abs(mu).max())
-    mu, E = mu[nonzero], S @ E[:, nonzero]
-    negative = int(np.sum(mu < 0))
-    if negative >= d:
-        KA = KV @ E[:, :d]
-        A = noted(K, V @ E[:, :d], KA)
-    else:
-        F, KF = V @ E, KV @ E
-        zeros = dominant_complement(K, F, KF, d - negative, lam[0])
-        A = np.hstack([F[:, :negative], zeros, F[:, negative:]])[:, :d]
-        KA = K @ A
-    return A, (KA.T @ P) @ D
+    F_in_V = S @ E
+    F = V @ F_in_V
+    zeros = dominant_complement(K, F, KV @ F_in_V, d - negative, scale=float(norm(VKV, 2)))
+    A = np.hstack([F[:, :negative], zeros, F[:, negative:]])[:, :d]
+    return A, ((K @ A).T @ basis @ P_in_basis) @ D
 
 
 def dominant_complement(K: Gram, F: Matrix, KF: Matrix, count: int, scale: float) -> Matrix:
@@ -99,17 +113,16 @@ def printed_transform(
 ) -> tuple[Matrix, Matrix]:
     """Stage 3 as printed, in the span of [KP, KUᵀ], which holds the range of R1 − R2."""
     d = A.shape[1]
-    P, U, Q, _ = scatter_factors(K, labels, A, D, atom_labels, X)
-    products = K @ np.hstack([P, U.T])
-    KP, KU = np.hsplit(products, 2)
-    V = orthonormal(products)
-    VKP, VKU = V.T @ KP, V.T @ KU
-    mu, E = eigh(scatter_difference(VKP, VKU, Q))
+    basis, P_in_basis = pseudo_inverse(K @ A)
+    P = basis @ P_in_basis
+    U, Q = weighted_parts(labels, D, atom_labels, X)
 
-    size = max(np.abs(mu).max(), np.abs(VKP @ VKU.T).max())  # of the terms, even where they cancel
-    nonzero = np.abs(mu) > RANK_CUTOFF * size
-    mu, E = mu[nonzero], E[:, nonzero]
-    negative = int(np.sum(mu < 0))
+    products = K @ np.hstack([P, U.T])
+    V = orthonormal(products)
+    VKP, VKU = np.hsplit(V.T @ products, 2)
+    size_of_terms = float(np.abs(VKP @ VKU.T).max())  # which sets the rounding, even where the terms cancel
+    E, negative = signed_eigenvectors(scatter_difference(VKP, VKU, Q), scale=size_of_terms)
+
     if negative >= d:
         A = V @ E[:, :d]
     else:
@@ -131,7 +144,7 @@ def unit_rows_transform(
 
 
 def orthogonal_complement(K: Gram, F: Matrix, count: int) -> Matrix:
-    """Up to `count` more columns for F that keep FᵀF = I, and of those the ones with the largest aᵀKa."""
+    """`count` more columns for F that keep FᵀF = I, and of those the ones with the largest aᵀKa."""
     N, known = F.shape
 
     def outside(M: Matrix) -> Matrix:
