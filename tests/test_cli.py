@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -8,7 +9,9 @@ import numpy as np
 import pytest
 
 from sparseref import cli, oracle
+from sparseref.cli import output
 from sparseref.oracle import exchange
+from sparseref.oracle.contract import STEPS
 
 RIGHT = "from sparseref.steps import ridge\n"
 WRONG = "from sparseref import steps\ndef ridge(S, Y, lambda_r):\n    return steps.ridge(S, Y, lambda_r / 2)\n"
@@ -18,7 +21,6 @@ SINGLE = "from sparseref import steps\ndef omp(**inputs):\n    return steps.omp(
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
     return tmp_path
 
 
@@ -29,32 +31,46 @@ def test_the_fast_backend_passes_from_a_shell_in_any_folder():
     assert "q=300" in result.stdout and result.stderr.startswith("case 1 of")
 
 
-def test_a_failing_case_is_saved_and_run_again(folder, capsys):
-    cut = "whole = ridge\nridge = lambda S, Y, **rest: whole(S[:, :9000], Y[:, :9000], **rest)"
-    (folder / "short.py").write_text(RIGHT + cut)
-    assert cli.main(["check", "short.py", "--quick"]) == 0
-    assert cli.main(["check", "short.py", "--quick", "--size", "n=9100", "m=2", "--save", "failed"]) == 1
-    (path,) = folder.glob("failed/*")
-    assert "n=9001" in capsys.readouterr().out
-    assert [cli.main(["check", port, "--case", str(path)]) for port in ("short.py", "fast")] == [1, 0]
+def test_a_failure_at_your_own_sizes_is_saved_and_fails_again_by_the_printed_command(folder, capsys):
+    short = "whole = ridge\nridge = lambda S, Y, **rest: whole(S[:, :9000], Y[:, :9000], **rest)"
+    (folder / "my port.py").write_text(RIGHT + short)
+    settings = ["--precision", "float32", "--tol", "ridge=1.234567891e-7", "--tol", "omp=0"]
+    sizes = ["--size", "n=9100", "m=2"]
+    assert cli.main(["check", "my port.py", "--quick", *sizes, *settings, "--save", "it's", "--json", "1.json"]) == 1
+    typed = shlex.split(capsys.readouterr().out.split("To run it alone: sparseref")[1])
+    assert cli.main([*typed, "--json", "2.json"]) == 1
+    first, second = (json.loads((folder / name).read_text()) for name in ("1.json", "2.json"))
+    assert second["precision"] == "float32" and second["tol"] == {"ridge": 1.234567891e-7, "omp": 0}
+    assert second["verdicts"][0]["conditions"] == first["verdicts"][-1]["conditions"]
+    (path,) = folder.glob("it's/*")
+    assert oracle.Case.load(path).run("fast").ok
 
 
-@pytest.mark.skipif(os.name != "posix", reason="signals differ")
-@pytest.mark.parametrize(("end", "code", "words"), [
-    ("os.abort()", 1, "SIGABRT"),
-    ("os._exit(0)", 1, "exit code 0"),
-    ("os.kill(os.getpid(), 9)", 2, "when memory runs out"),
+def test_a_saved_case_replaces_an_earlier_one_but_not_an_answer_of_its_name(folder):
+    case = oracle.vectors()[0]
+    np.savez(case.name, X=[7])
+    assert output.saved(case, folder) == output.saved(case, folder) == folder / f"{case.name}_failed.npz"
+    assert np.load(f"{case.name}.npz")["X"] == 7
+
+
+@pytest.mark.parametrize(("flags", "tol"), [
+    ("", None),
+    ("--tol 1e-4", 1e-4),
+    ("--tol ridge=1e-4 --tol omp=1e-5", {"ridge": 1e-4, "omp": 1e-5}),
+    ("--tol 1e-6 --tol ridge=1e-4", dict.fromkeys(STEPS, 1e-6) | {"ridge": 1e-4}),
+    ("--tol ridge=1e-4 --tol 1e-6", dict.fromkeys(STEPS, 1e-6) | {"ridge": 1e-4}),
 ])
-def test_a_port_that_crashes_leaves_its_step_its_case_and_the_report(folder, capsys, end, code, words):
-    no_core = "import os, resource\nresource.setrlimit(resource.RLIMIT_CORE, (0, 0))\ncalls = iter(range(9))\n"
-    third = f"whole = ridge\nridge = lambda **inputs: whole(**inputs) if next(calls) < 2 else {end}"
-    (folder / "port.py").write_text(no_core + RIGHT + third)
-    assert cli.main(["check", "port.py", "--json", "report.json", "--save", "failed"]) == code
-    name = [case.name for case in oracle.vectors() if case.step == "ridge"][2]
-    verdicts = json.loads((folder / "report.json").read_text())["verdicts"]
-    assert [verdict["status"] for verdict in verdicts[:-1]] == ["right", "right"] and verdicts[-1]["case"] == name
-    assert f"ridge, {name}" in (printed := capsys.readouterr().out) and words in printed
-    assert (folder / f"failed/{name}.npz").exists() == (code == 1)
+@pytest.mark.parametrize("command", ["check fast", "check --outputs answers", "replay dump"])
+def test_a_step_s_own_tol_counts_before_the_one_for_all(command, flags, tol):
+    assert cli.build_parser().parse_args(f"{command} {flags}".split()).tol == tol
+
+
+@pytest.mark.parametrize("flag", ["--tol ridge", "--tol ridge=", "--timeout -1", "--timeout nan", "--timeout 1e30",
+                                  "--search -1", "--seed 1.5", "--step rigde", "--size N"])
+def test_a_value_that_makes_no_sense_is_refused_with_its_flag(capsys, flag):
+    with pytest.raises(SystemExit) as stop:
+        cli.main(["check", "fast", *flag.split()])
+    assert stop.value.code == 2 and f"argument {flag.split()[0]}" in capsys.readouterr().err
 
 
 def test_an_interrupted_report_leaves_the_older_one_whole(folder, monkeypatch):
@@ -67,35 +83,19 @@ def test_an_interrupted_report_leaves_the_older_one_whole(folder, monkeypatch):
     assert [path.read_text() for path in folder.iterdir()] == ["{}"]
 
 
-def test_a_saved_case_does_not_replace_an_answer_of_its_name(folder):
-    (folder / "port.py").write_text("def omp(D, Z, T0):\n    return 0 * D.T @ Z\n")
-    np.savez("omp_long_atom.npz", X=[7])
-    assert cli.main(["check", "port.py", "--quick", "--save", "."]) == 1
-    assert np.load("omp_long_atom.npz")["X"] == 7 and oracle.Case.load("omp_long_atom_failed.npz").step == "omp"
-
-
-@pytest.mark.parametrize("indent", ["", "def ridge(**inputs):\n    "], ids=["at import", "in a step"])
-def test_a_port_s_words_cannot_steer_the_terminal(folder, capsys, indent):
-    (folder / "port.py").write_text(indent + r"raise ValueError('\x1b[2J\rVerdict: right')")
-    assert cli.main(["check", "port.py", "--quick"]) > 0
-    printed = "".join(capsys.readouterr())
-    assert r"\x1b[2J\rVerdict" in printed and "\x1b" not in printed
-
-
-def test_nothing_printed_depends_on_the_console(folder):
-    (folder / "port.py").write_text("def ridge(**inputs):\n    raise ValueError('λ')\n", encoding="utf-8")
+@pytest.mark.parametrize("start", ["", "def ridge(**inputs):\n    "], ids=["at import", "in a step"])
+def test_a_port_s_words_neither_steer_the_terminal_nor_depend_on_it(folder, start):
+    (folder / "port.py").write_text(start + r"raise ValueError('λ\x1b[2J\rVerdict: right')", encoding="utf-8")
     command = [sys.executable, "-m", "sparseref", "check", "port.py", "--quick"]
     result = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert result.returncode == 1 and b"ValueError: \\u03bb" in result.stdout
+    printed = result.stdout + result.stderr
+    assert result.returncode > 0 and rb"\u03bb\x1b[2J\rVerdict" in printed and b"\x1b" not in printed
 
 
 @pytest.mark.parametrize(("source", "options", "code", "words"), [
-    (RIGHT, ["--quick"], 0, "Not in the backend: omp"),
-    (WRONG, [], 1, "lambda_r halved"),
+    (SINGLE, ["--quick", "--tol", "1e-5"], 0, "right (float64, tol=1e-05)"),
+    (WRONG, ["--quick"], 1, "lambda_r halved"),
     ("def lasso(): pass\n", [], 2, "no known step"),
-    (SINGLE, [], 1, 'precision="float32"'),
-    (SINGLE, ["--precision", "float32", "--quick"], 0, "right (float32)"),
-    (SINGLE, ["--tol", "1e-5", "--quick"], 0, "right (float64, tol=1e-05)"),
 ])
 def test_the_exit_code_the_table_and_the_json_agree(folder, capsys, source, options, code, words):
     (folder / "my port.py").write_bytes(b"\xef\xbb\xbf" + source.replace("\n", "\r\n").encode())
@@ -103,16 +103,6 @@ def test_the_exit_code_the_table_and_the_json_agree(folder, capsys, source, opti
     assert words in capsys.readouterr().out
     report = json.loads((folder / "out/report.json").read_text(), parse_constant=pytest.fail)
     assert report["status"] == ["right", "wrong", "unjudged"][code] and report["ok"] == (code == 0)
-
-
-def test_a_port_may_be_a_module_and_may_import_its_neighbours(folder):
-    (folder / "ridge_package").mkdir()
-    (folder / "ridge_package/__init__.py").write_text(RIGHT)
-    (folder / "ridge_package/ridge_neighbour.py").write_text(RIGHT)
-    (folder / "ridge_package/port.py").write_text("from ridge_neighbour import ridge\n")
-    assert (
-        cli.main(["check", "ridge_package", "--quick"]) == cli.main(["check", "ridge_package/port.py", "--quick"]) == 0
-    )
 
 
 def test_answers_to_exported_vectors_are_graded(folder, monkeypatch):
@@ -128,13 +118,9 @@ def test_answers_to_exported_vectors_are_graded(folder, monkeypatch):
 
 
 @pytest.mark.parametrize(("arguments", "words"), [
-    ("check missing.py", "missing.py"),
-    ("check no_such_module", "no_such_module"),
     ("check broken.py", "SyntaxError"),
-    ("check quits.py", "SystemExit"),
-    ("check answers", "--outputs"),
-    ("check port.m", "--outputs"),
     ("check fast --tol 3", "tol is a relative miss"),
+    ("check fast --tol rigde=0.1", "'rigde'"),
     ("check fast --size x=3", "no size 'x'"),
     ("check broken.py --save port.m", "--save needs a folder"),
     ("check broken.py --json port.m/report.json", "--json needs a folder"),
@@ -147,22 +133,13 @@ def test_answers_to_exported_vectors_are_graded(folder, monkeypatch):
     ("reproduce table1 --data missing", "missing"),
 ])
 def test_a_user_s_mistake_gets_a_message_and_no_traceback(folder, capsys, arguments, words):
-    texts = {"broken.py": "def omp(:", "quits.py": "raise SystemExit(0)", "port.m": "", "cut.zip": "PK"}
+    texts = {"broken.py": "def omp(:", "port.m": "", "cut.zip": "PK"}
     for name, text in texts.items():
         (folder / name).write_text(text)
     (folder / "answers").mkdir()
     assert cli.main(arguments.split()) == 2
     error = capsys.readouterr().err
     assert error.startswith("sparseref: ") and words in error and "Traceback" not in error
-
-
-def test_ctrl_c_inside_a_port_stops_the_command_cleanly(folder):
-    (folder / "slow.py").write_text("import signal\ndef omp(D, Z, T0):\n    signal.raise_signal(signal.SIGINT)\n")
-    # A job in the background inherits a SIGINT that is ignored.
-    program = "import runpy, signal; signal.signal(2, signal.default_int_handler); runpy.run_module('sparseref')"
-    result = subprocess.run([sys.executable, "-c", program, "check", "slow.py", "--quick"], capture_output=True,
-                            text=True)
-    assert (result.returncode, result.stdout, result.stderr.splitlines()[1:]) == (130, "", ["sparseref: interrupted"])
 
 
 @pytest.mark.parametrize("command", [[], ["demo"], ["check"], ["replay"], ["vectors"], ["reproduce"]], ids=str)

@@ -117,21 +117,25 @@ def size(text: str) -> tuple[str, int]:
     return letter, int(number)
 
 
-def tolerance(text: str) -> float | dict[str, float]:
-    step, equals, number = text.rpartition("=")
+def tolerance(text: str) -> tuple[str | None, float]:
+    """The step, or None for all steps, and its tolerance."""
+    step, _, number = text.rpartition("=")
     try:
-        return {step: float(number)} if equals else float(number)
+        return step or None, float(number)
     except ValueError:
-        raise ArgumentTypeError(f"{text!r} is neither a number nor a step's, such as lcc_code=1e-4") from None
+        raise ArgumentTypeError(f"{text!r} is not a tolerance such as 1e-6 or lcc_code=1e-4") from None
 
 
 class AddTolerance(argparse.Action):
-    """Each --tol overrides the earlier ones in the steps that it is for."""
+    """Gathers the --tol flags into the oracle's `tol`. A lone number is for the steps that have none of their own."""
 
     def __call__(self, parser: ArgumentParser, arguments: Namespace, value: Any, flag: str | None = None) -> None:
-        if isinstance(value, float) or arguments.tol is None:
-            arguments.tol = value
-        elif isinstance(arguments.tol, float):
-            arguments.tol = dict.fromkeys(STEPS, arguments.tol) | value
+        given = vars(arguments).setdefault("tolerances", {})
+        given.update([value])
+        own = {step: tol for step, tol in given.items() if step is not None}
+        if None not in given:
+            arguments.tol = own
+        elif not own:
+            arguments.tol = given[None]
         else:
-            arguments.tol = arguments.tol | value
+            arguments.tol = dict.fromkeys(STEPS, given[None]) | own

@@ -24,12 +24,10 @@ SIGNALLED = 128  # a shell reports the end by a signal as this plus the signal's
 PR_SET_CHILD_SUBREAPER = 36  # from Linux's prctl.h
 
 
-def wait_for_either(program: subprocess.Popen[bytes], lifeline: socket.socket) -> None:
-    """Returns when the program has ended, or the lifeline is closed."""
-    while program.poll() is None:
-        closed, _, _ = select.select([lifeline], [], [], GLANCE)
-        if closed:
-            return
+def closes(lifeline: socket.socket) -> bool:
+    """Waits for a moment, and tells whether the other end is closed. Nothing is ever sent on it."""
+    readable, _, _ = select.select([lifeline], [], [], GLANCE)
+    return bool(readable)
 
 
 def keep_on_windows(arguments: list[str], lifeline: socket.socket) -> None:
@@ -41,7 +39,8 @@ def keep_on_windows(arguments: list[str], lifeline: socket.socket) -> None:
     kernel.AssignProcessToJobObject(job, ctypes.c_void_p(kernel.GetCurrentProcess()))
     program = subprocess.Popen(arguments, close_fds=False)
     try:
-        wait_for_either(program, lifeline)
+        while program.poll() is None and not closes(lifeline):
+            pass
     finally:
         kernel.TerminateJobObject(job, ctypes.c_uint(program.returncode or 0))
 
@@ -52,20 +51,21 @@ def keep_on_posix(arguments: list[str], lifeline: socket.socket) -> None:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
     signal.signal(signal.SIGTERM, lambda number, frame: None)  # whoever ends the command must not end the keeper first
     program = subprocess.Popen(arguments, close_fds=False, start_new_session=True)
-    wait_for_either(program, lifeline)
-    end_all(program.pid, signal.SIGTERM)
-    end_all(program.pid, signal.SIGKILL)
+    while program.returncode is None and not closes(lifeline):
+        collect_ended_children(program)
+    end_all(program, signal.SIGTERM)
+    end_all(program, signal.SIGKILL)
     code = program.returncode or 0
     sys.exit(code if code >= 0 else SIGNALLED - code)
 
 
-def end_all(group: int, number: signal.Signals) -> None:
-    """Sends the signal once to the group and to each of our children, and gives them some time to end."""
+def end_all(program: subprocess.Popen[bytes], number: signal.Signals) -> None:
+    """Sends the signal once to the program's group and to each of our children, and gives them time to end."""
     deadline = time.monotonic() + GRACE
     told: set[int] = set()
     while time.monotonic() < deadline:
-        collect_ended_children()
-        targets = {-group, *children()}  # a negative number stands for a group
+        collect_ended_children(program)
+        targets = {-program.pid, *children()}  # a negative number stands for a group
         alive = {target for target in targets if send(0, target)}
         if not alive:
             return
@@ -84,10 +84,15 @@ def send(number: int, target: int) -> bool:
     return True
 
 
-def collect_ended_children() -> None:
-    with suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG) != (0, 0):
-            pass
+def collect_ended_children(program: subprocess.Popen[bytes]) -> None:
+    """A child that has ended counts as alive until its parent takes its exit code."""
+    with suppress(ChildProcessError):  # there is no child
+        while True:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if pid == 0:
+                return
+            if pid == program.pid:
+                program.returncode = os.waitstatus_to_exitcode(status)
 
 
 def children() -> list[int]:
