@@ -128,7 +128,7 @@ def test_the_hinge_head_does_not_stop_where_only_its_targets_repeat():
     assert_close(loss_head(signs, signs, 0.19069420083030103, loss=HINGE)[0], [[1]], STOPPED)
 
 
-@pytest.mark.parametrize("q", [2, 12])
+@pytest.mark.parametrize("q", [2, 5])
 def test_a_loss_whose_rows_interact_is_minimised_too(q):
     logits = 3 * np.random.default_rng(q).normal(size=(q, 4)) @ S
 

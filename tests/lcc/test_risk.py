@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from sparseref.lcc.loss import ABSOLUTE, LOGISTIC, SQUARED, absolute, absolute_prox, envelope
+from sparseref.lcc.head import ridge
+from sparseref.lcc.loss import ABSOLUTE, LOGISTIC, SQUARED, Loss, absolute, absolute_prox, envelope
 from sparseref.lcc.risk import loss_head, typical_deviation
 from tolerances import AGREEMENT, assert_close
 
@@ -57,22 +58,42 @@ def test_the_distance_from_done_does_not_depend_on_the_units(monkeypatch):
 
 
 @pytest.mark.parametrize("loss", [ABSOLUTE, LOGISTIC], ids=["kinked", "smooth"])
-def test_a_user_s_loss_is_evaluated_as_often_for_many_targets_as_for_few(loss):
-    """Each evaluation is of all targets, so their count must not grow if the work is to be linear."""
-    def evaluations(copies):
-        calls = []
+@pytest.mark.parametrize("any_shape", [True, False], ids=["for any rows", "for all rows only"])
+def test_ten_times_the_targets_evaluate_a_user_s_loss_on_ten_times_the_entries(loss, any_shape):
+    def entries(q):
+        sizes = []
 
-        def counted(function):
-            return function and (lambda *arguments: calls.append(1) or function(*arguments))
+        def counting(function):
+            def counted(F, *rest):
+                sizes.append(F.size)
+                return function(F if any_shape else F.reshape(q, len(S.T)), *rest)
 
-        own = loss._replace(targets=counted(loss.targets), prox=counted(loss.prox))
-        loss_head(S, np.tile(np.sign(Y), (copies, 1)), 0.1, loss=own)
-        return len(calls)
+            return counted if function else None
 
-    assert evaluations(40) < 1.5 * evaluations(4)  # rounding may add a step; a pass for each row would give ten times
+        own = loss._replace(targets=counting(loss.targets), prox=counting(loss.prox))
+        loss_head(S, np.tile(np.sign(Y), (q, 1)), 0.1, loss=own)
+        return sum(sizes)
+
+    assert entries(30) < 15 * entries(3)  # rounding may add a step; a pass over all rows for each row gives about 50
+
+
+def test_each_target_keeps_its_own_weight_in_a_user_s_loss():
+    weights = np.array([[1.0], [0.01]])
+    loss = Loss(lambda F, Y: np.sum(weights * (F - Y) ** 2), lambda F, Y: F - weights * (F - Y), curvature=1)
+    expected = np.hstack([ridge(S, Y, 0.1 / weight)[0] for weight in weights.ravel()])
+    assert_close(loss_head(S, np.vstack([Y, Y]), 0.1, loss=loss)[0], expected, AGREEMENT)
+
+
+def test_targets_that_interact_only_away_from_zero_are_solved_together():
+    def excess(F):
+        return np.maximum(F.sum(axis=0) - 3, 0)
+
+    loss = Loss(lambda F, Y: np.sum((F - Y) ** 2) + np.sum(excess(F) ** 2), lambda F, Y: F - (F - Y + excess(F)) / 3, 3)
+    _, b = loss_head(np.zeros((1, 4)), np.full((2, 4), 3.0), 0.1, loss=loss)
+    assert_close(b, [2, 2], AGREEMENT)  # where (f − 3) + (2f − 3) = 0; each alone would predict 3
 
 
 def test_the_head_tells_its_progress():
     lines = []
     loss_head(S, np.vstack([Y, -Y]), 0.1, loss=ABSOLUTE, progress=lines.append)
-    assert lines[0] == "round 1, step 1, 2 of 2 targets left" and not lines[-1].startswith("round 1,")
+    assert lines[0].startswith("target 1/2") and lines[-1].startswith("target 2/2")

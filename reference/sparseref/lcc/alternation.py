@@ -37,7 +37,7 @@ def lcc_basis(X: Matrix, Y: Matrix, S: Matrix, B: Matrix, lambda_c: float, nu: f
         return basis_by_least_squares(X, Y, S, B, lambda_c, nu)
     B = solve(for_B, (S + lambda_c * np.abs(S)) @ X.T).T
     w = solve(for_w, S @ Y.T)
-    return B, w
+    return B, np.asarray(w, dtype=float)
 
 
 def basis_by_least_squares(

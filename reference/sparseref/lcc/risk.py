@@ -7,7 +7,7 @@ import numpy as np
 from numpy.linalg import svd
 
 from sparseref.lcc.head import centred
-from sparseref.lcc.interface.arguments import checked_loss
+from sparseref.lcc.interface.arguments import checked_loss, is_sum_over_targets
 from sparseref.lcc.loss import SQUARED, Loss, Prox
 from sparseref.plumbing.arrays import Matrix, Vector, in_float64
 from sparseref.plumbing.checks import warn
@@ -31,18 +31,38 @@ def loss_head(
     U, sigma, Q = principal_axes(centred(S))
     Q = np.vstack([Q, np.full(n, n**-0.5)])
     penalty = np.append(lambda_r / sigma**2, 0)  # the intercept has none
-    C = np.zeros((len(Y), len(Q)))
-    C[:, -1] = np.median(Y, axis=1) / Q[-1, 0]   # the start predicts each target's median
-    if loss.prox is None:
-        C, miss = newton(lambda F: F - loss.targets(F, Y), Q, penalty / loss.curvature, C, progress)
-    else:
-        C, miss = multipliers(loss.prox, Y, Q, penalty, C, progress)
+    C, miss = minimiser(loss, Y, Q, penalty, progress)
     if miss:
         warn(f"the loss head met its limit of steps, and misses its conditions of optimality by {miss:.1g} of their "
              "terms: is the loss convex, and has it a minimum? A larger lambda_r helps")
     w = U @ (C[:, :-1] / sigma).T
     b = np.mean(C @ Q - w.T @ S, axis=1)
     return w, b
+
+
+def minimiser(loss: Loss, Y: Matrix, Q: Matrix, penalty: Vector, progress: Progress) -> tuple[Matrix, float]:
+    """The C that minimises ℓ(CQ, Y) + Σ_k penalty_k ‖C_(k)‖², and how far it is from done.
+
+    A sum over the targets is one small problem for each. That it is such a sum is checked again at the answer.
+    """
+    if is_sum_over_targets(loss, np.zeros(Y.shape), Y):
+        C = np.zeros((len(Y), len(Q)))
+        misses = np.zeros(len(Y))
+        for i in range(len(Y)):
+            of_target = partial(prefixed, progress, f"target {i + 1}/{len(Y)}")
+            C[[i]], misses[i] = joint_minimiser(loss, Y[[i]], Q, penalty, of_target)
+        if is_sum_over_targets(loss, C @ Q, Y):
+            return C, misses.max()
+    return joint_minimiser(loss, Y, Q, penalty, progress)
+
+
+def joint_minimiser(loss: Loss, Y: Matrix, Q: Matrix, penalty: Vector, progress: Progress) -> tuple[Matrix, float]:
+    """The same, for all the rows of Y at once."""
+    C = np.zeros((len(Y), len(Q)))
+    C[:, -1] = np.median(Y, axis=1) / Q[-1, 0]  # the start predicts each target's median
+    if loss.prox is None:
+        return newton(lambda F: F - loss.targets(F, Y), Q, penalty / loss.curvature, C, progress)
+    return multipliers(loss.prox, Y, Q, penalty, C, progress)
 
 
 def multipliers(
@@ -54,7 +74,7 @@ def multipliers(
     V = np.zeros(Y.shape)
     for number in range(1, MOST_ROUNDS + 1):
         slopes = partial(envelope_slopes, prox, Y, mu, mu * V)
-        C, miss = newton(slopes, Q, 2 * mu * penalty, C, partial(in_round, progress, number))
+        C, miss = newton(slopes, Q, 2 * mu * penalty, C, partial(prefixed, progress, f"round {number}"))
         F = C @ Q
         before = V
         V = slopes(F) / mu  # a subgradient of ℓ at P = F − μ(V − before)
@@ -66,8 +86,8 @@ def multipliers(
     return C, float(np.max(distance / spread))
 
 
-def in_round(progress: Progress, number: int, line: str) -> None:
-    progress(f"round {number}, {line}")
+def prefixed(progress: Progress, prefix: str, line: str) -> None:
+    progress(f"{prefix}, {line}")
 
 
 def envelope_slopes(prox: Prox, Y: Matrix, mu: float, shift: Matrix, F: Matrix) -> Matrix:

@@ -45,7 +45,7 @@ def newton(slopes: Slopes, Q: Matrix, penalty: Vector, C: Matrix, progress: Prog
         unsolved = norm(gradient, axis=1) > SOLVED * norm(G, axis=1) + norm(rounding, axis=1)
         if not unsolved.any():
             return C, 0.0
-        progress(f"step {number}, {unsolved.sum()} of {len(C)} targets left")
+        progress(f"step {number}")
         H, error = curvatures(slopes, F, G, rounding.max(axis=1), width)
         step = np.zeros(C.shape)
         for i in np.flatnonzero(unsolved):

@@ -24,6 +24,7 @@ from sparseref.plumbing.checks import (
 __all__: list[str] = []
 
 SMALLEST = 1e-150  # the squares of smaller numbers vanish
+SAME = 1e-12       # two evaluations of one formula may differ by this share, through rounding
 SLACK = 1e-6       # the share of a loss's value that may be rounding, even if it was computed in float32
 
 
@@ -81,6 +82,20 @@ def checked_loss(loss: Any, Y: Matrix) -> Loss:
     own: Loss = loss._replace(**guarded)
     require_parabolas(own, Y)
     return own
+
+
+def is_sum_over_targets(loss: Loss, F: Matrix, Y: Matrix) -> bool:
+    """Whether, at the predictions F, each row alone has the slopes that it has among the others. Softmax does not."""
+    together = loss.targets(F, Y)
+    rounding = SAME * (np.abs(F) + np.abs(together))
+    for i in range(len(Y)):
+        try:
+            alone = loss.targets(F[[i]], Y[[i]])
+        except (ValueError, IndexError):  # the loss is written for all its rows, as with a weight for each
+            return False
+        if np.shape(alone) != (1, Y.shape[1]) or np.any(np.abs(alone - together[i]) > rounding[i]):
+            return False
+    return True
 
 
 def on_copies(function: Callable[..., Any], F: Matrix, Y: Matrix, *rest: float) -> Any:
