@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparseref.fast.kernels import rough_centre
-from sparseref.lcc.start import LLOYD_ITERATIONS, TIE
+from sparseref.lcc.start import EQUALLY_NEAR, LLOYD_ITERATIONS
 from sparseref.plumbing.arrays import Matrix, Vector, in_float64
 
 ROUNDING = 1e-12  # all that rounding leaves of the squared distance between equal samples, as a share of their squares
@@ -19,7 +19,7 @@ def lcc_atoms(X: Matrix, m: int, rng: np.random.Generator) -> Matrix:
     for _ in range(LLOYD_ITERATIONS):
         B_0 = B - middle
         distances = squares + np.sum(B_0**2, axis=0)[:, None] - 2 * B_0.T @ X_0
-        tied = distances <= distances.min(axis=0) + TIE * typical(squares)
+        tied = distances <= distances.min(axis=0) + EQUALLY_NEAR * typical(squares)
         nearest = np.argmax(tied, axis=0)
         for j in np.unique(nearest):
             B[:, j] = X[:, nearest == j].mean(axis=1)
