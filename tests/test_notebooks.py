@@ -204,3 +204,62 @@ def test_an_invited_edit_prints_the_figures_that_the_text_promises(old, new, les
         with pytest.raises(CellExecutionError) as refusal:
             run(sources[method + 1])
         assert refusal.value.ename == "AssertionError" and "that is expected" in refusal.value.evalue
+
+
+LAST_LINE_OF_DATA = "new_labels = np.repeat(DIGITS, 150)\n"
+A_TABLE = """
+standardise = True
+rng = np.random.default_rng(0)
+kind = rng.integers(3, size=200)
+table = (rng.normal(size=(3, 13))[kind] + rng.normal(size=(200, 13)) + 50) * np.logspace(0, 4, 13)
+known, new = np.split(table.T, 2, axis=1)
+labels, new_labels = np.split(np.array(["red", "white", "pink"])[kind], 2)
+"""
+
+
+def from_scratch(run, *changes):
+    """What each cell of the first notebook prints, with these (old, new) changes."""
+    sources = [cell.source for cell in code_cells("00-from-scratch")]
+    for old, new in changes:
+        assert sum(old in source for source in sources) == 1
+        sources = [source.replace(old, new) for source in sources]
+    return "".join(printed(run(source)) for source in sources)
+
+
+def with_data(lines):
+    return LAST_LINE_OF_DATA, LAST_LINE_OF_DATA + lines + "\n"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [with_data("known, labels = known[:, :125], labels[:125]")],
+        [with_data(A_TABLE), ("d = 15 ", "d = 10 ")],
+        [with_data("labels, new_labels = np.repeat([3, 1, 2], 60), np.repeat([3, 1, 2], 150)")],
+    ],
+    ids=["a class smaller than K_c", "a table with text labels", "labels from 1"],
+)
+def test_the_first_notebook_learns_a_reader_s_data_as_the_package_does(changes, run):
+    text = from_scratch(run, *changes)
+    assert text.count("agree with") == 5
+    assert min(map(int, re.findall(r"right on new images: +(\d+)%", text))) > 55  # a guess gets 33
+
+
+def test_in_the_first_notebook_an_unused_atom_stays_as_in_the_package(run):
+    gaussian = ("permutation(known, axis=1)[:, :m]", "normal(size=(len(known), m))")
+    assert from_scratch(run, gaussian).count("agree with") == 5
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (with_data(A_TABLE), "d = 15 exceeds the rank of the data, which is 13"),
+        (("d = 15 ", "d = 40 "), "d = 40 exceeds the 24 atoms"),
+        (("K_c = 8 ", "K_c = 4 "), "d = 15 exceeds the 12 atoms"),
+    ],
+    ids=["rank", "d", "K_c"],
+)
+def test_the_first_notebook_blames_the_setting_that_is_at_fault(change, cause, run):
+    with pytest.raises(CellExecutionError) as refusal:
+        from_scratch(run, change)
+    assert cause in refusal.value.evalue
