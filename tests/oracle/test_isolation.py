@@ -149,6 +149,15 @@ def test_pools_the_start_method_and_output_from_c_work_and_the_pipe_closes(port)
     assert len(result.stderr.splitlines()) <= 3
 
 
+def test_a_cache_that_names_the_port_s_module_is_good_for_a_plain_python_afterwards():
+    """numba's cache is such a pickle. It imports the module by that name when it is read."""
+    write({"port.py": "import pathlib, pickle\ndef work(): return 7\n"
+                      "pathlib.Path('cache').write_bytes(pickle.dumps(work))"})
+    assert cli.main(["check", "port.py"]) == 2  # it has no step
+    read = "import pathlib, pickle; raise SystemExit(pickle.loads(pathlib.Path('cache').read_bytes())())"
+    assert subprocess.run([sys.executable, "-c", read]).returncode == 7
+
+
 def test_a_crash_or_a_hang_names_its_case_and_the_other_steps_are_judged(capfd):
     write({"port.py": NO_CORE + f"""
 from sparseref import steps
