@@ -34,7 +34,7 @@ pytest_add_cli_args_test_selection =
     tests/solvers
     tests/test_kernels.py
     tests/test_properties.py
-    tests/test_doors.py
+    tests/test_arguments.py
     tests/test_backend.py
 pytest_add_cli_args =
     -pmutate

@@ -1,4 +1,4 @@
-"""A backend means the same at the literal door, at the estimators and under `watch`."""
+"""A backend means the same at `fit`, at the estimators and under `watch`."""
 
 import inspect
 import pickle
@@ -32,7 +32,7 @@ def under_watch(backend, **options):
     return at_the_estimator(oracle.watch(backend), **options)
 
 
-every_door = pytest.mark.parametrize("door", [at_fit, at_the_estimator, under_watch])
+every_caller = pytest.mark.parametrize("caller", [at_fit, at_the_estimator, under_watch])
 
 
 def cosines(D):
@@ -89,67 +89,67 @@ def test_steps_refuse_what_is_no_step(wrong):
         mrc.Steps(**wrong)
 
 
-@every_door
-def test_a_step_receives_dense_arrays_and_may_return_lists(door):
+@every_caller
+def test_a_step_receives_dense_arrays_and_may_return_lists(caller):
     @wraps(fast.mrc_dictionary)
     def mrc_dictionary(**arguments):
         assert all(type(value) is np.ndarray for value in arguments.values())
         return steps.mrc_dictionary(**arguments).tolist()
 
     backend = SimpleNamespace(mrc_code=fast.mrc_code, mrc_dictionary=mrc_dictionary)
-    assert_close(cosines(door(backend)), cosines(at_fit(steps)), AGREEMENT)
+    assert_close(cosines(caller(backend)), cosines(at_fit(steps)), AGREEMENT)
 
 
-@pytest.mark.parametrize("door", [at_fit, at_the_estimator])
-def test_a_step_that_writes_into_its_arguments_spoils_nothing(door):
+@pytest.mark.parametrize("caller", [at_fit, at_the_estimator])
+def test_a_step_that_writes_into_its_arguments_spoils_nothing(caller):
     def mrc_init(K, d):
         A = steps.mrc_init(K, d)
         K[:] = 0
         return A
 
-    assert_close(cosines(door(SimpleNamespace(mrc_init=mrc_init))), cosines(at_fit(steps)), AGREEMENT)
+    assert_close(cosines(caller(SimpleNamespace(mrc_init=mrc_init))), cosines(at_fit(steps)), AGREEMENT)
 
 
-@every_door
-def test_the_steps_that_the_oracle_does_not_judge_are_used(door):
-    assert_close(cosines(door(mrc.as_printed(fast))), cosines(at_fit(mrc.as_printed())), AGREEMENT)
+@every_caller
+def test_the_steps_that_the_oracle_does_not_judge_are_used(caller):
+    assert_close(cosines(caller(mrc.as_printed(fast))), cosines(at_fit(mrc.as_printed())), AGREEMENT)
 
 
-@every_door
-def test_a_misspelt_step_is_named(door):
+@every_caller
+def test_a_misspelt_step_is_named(caller):
     with pytest.warns(UserWarning, match="mrc_dictionnary.*mrc_dictionary"):
-        door(SimpleNamespace(mrc_code=fast.mrc_code, mrc_dictionnary=fast.mrc_dictionary))
+        caller(SimpleNamespace(mrc_code=fast.mrc_code, mrc_dictionnary=fast.mrc_dictionary))
 
 
-@every_door
+@every_caller
 @pytest.mark.parametrize("backend", [SimpleNamespace(ridge=fast.ridge), SimpleNamespace(omp=fast.omp)])
-def test_a_backend_of_which_nothing_would_be_used_is_refused(door, backend):
+def test_a_backend_of_which_nothing_would_be_used_is_refused(caller, backend):
     with pytest.raises(ValueError, match=r"at least one of the steps .*mrc_code"):
-        door(backend)
+        caller(backend)
 
 
-@every_door
+@every_caller
 @pytest.mark.parametrize("name", ["fast", "literal"])
-def test_our_two_backends_go_by_name(door, name):
-    assert_close(cosines(door(name)), cosines(at_fit(steps)), AGREEMENT)
+def test_our_two_backends_go_by_name(caller, name):
+    assert_close(cosines(caller(name)), cosines(at_fit(steps)), AGREEMENT)
 
 
-@every_door
-def test_alpha_reaches_both_stages(door):
+@every_caller
+def test_alpha_reaches_both_stages(caller):
     bound = mrc.Steps(
         mrc_code=lambda **arguments: steps.mrc_code(**arguments, alpha=7),
         mrc_dictionary=lambda **arguments: steps.mrc_dictionary(**arguments, alpha=7),
     )
-    assert_close(cosines(door(fast, alpha=7)), cosines(at_fit(bound)), AGREEMENT)
+    assert_close(cosines(caller(fast, alpha=7)), cosines(at_fit(bound)), AGREEMENT)
     assert not np.allclose(cosines(at_fit(bound)), cosines(at_fit(steps)), atol=0.01)
 
 
-@every_door
-def test_a_port_needs_the_argument_alpha_only_if_it_is_set(door):
+@every_caller
+def test_a_port_needs_the_argument_alpha_only_if_it_is_set(caller):
     port = SimpleNamespace(mrc_code=lambda Z, labels, D, atom_labels, T0: steps.mrc_code(Z, labels, D, atom_labels, T0))
-    assert_close(cosines(door(port)), cosines(at_fit(steps, alpha=3 / 2)), AGREEMENT)
+    assert_close(cosines(caller(port)), cosines(at_fit(steps, alpha=3 / 2)), AGREEMENT)
     with pytest.raises(TypeError, match="mrc_code has no argument alpha"):
-        door(port, alpha=0)
+        caller(port, alpha=0)
 
 
 @pytest.mark.parametrize("backend", [steps, fast])

@@ -12,7 +12,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import cmarkgfm
+import numpy as np
 import pytest
+
+from sparseref import lcc, mrc
 
 ROOT = Path(__file__).resolve().parent.parent
 INDEX = ROOT / "derivations/README.md"
@@ -95,11 +98,39 @@ def test_every_page_that_the_source_mentions_exists():
             assert (ROOT / page).exists(), f"{name_of(path)} mentions {page}"
 
 
+def index_row(item):
+    (row,) = [line for line in markdown(INDEX).splitlines() if line.startswith(f"| {item} |")]
+    return row.strip("|").split("|")[2:]
+
+
+def functions_that_run():
+    """(file, name) of every function that the literal fits and predictions call."""
+    called = set()
+    Y = np.random.default_rng(0).normal(size=(4, 12))
+    K = Y.T @ Y
+    before = sys.getprofile()
+    sys.setprofile(lambda frame, *_: called.add(frame.f_code))
+    try:
+        for steps in "literal", mrc.as_printed():
+            mrc.predict(mrc.fit(K, np.arange(12) % 2, d=3, n_atoms=2, T0=1, iterations=1, steps=steps), K)
+        lcc.predict(lcc.fit(Y[1:], Y[0], m=2, lambda_w=1, lambda_c=0.1, iterations=1), Y[1:])
+    finally:
+        sys.setprofile(before)
+    return {(Path(code.co_filename).parts[-2:], code.co_name) for code in called}
+
+
+def test_the_index_gives_first_the_functions_that_run_and_marks_the_others():
+    running = functions_that_run()
+    for item in EQUATIONS:
+        entries = index_row(item)[0].strip().split(", ")
+        runs = [(Path(path).parts[-2:], label.strip("`")) in running for label, path, _ in links(" ".join(entries))]
+        assert runs == [not entry.endswith("†") for entry in entries], item
+        assert runs == sorted(runs, reverse=True), item
+
+
 @pytest.mark.parametrize("item", EQUATIONS + STATEMENTS)
 def test_the_index_leads_from_each_equation_to_its_tagged_code_its_derivation_and_its_test(item):
-    rows = [line for line in markdown(INDEX).splitlines() if line.startswith(f"| {item} |")]
-    assert len(rows) == 1
-    _, _, code, derivation, test = rows[0].strip("|").split("|")
+    code, derivation, test = index_row(item)
     assert any(path.endswith(".md") for _, path, _ in links(derivation))
     assert any(label.startswith("`test_") for label, _, _ in links(test))
 

@@ -1,4 +1,4 @@
-"""The edges of what LCC's door accepts. tests/test_doors.py has the plain cases."""
+"""The edges of what `lcc.fit` and `lcc.predict` accept. tests/test_arguments.py has the plain cases."""
 
 import numpy as np
 import pytest

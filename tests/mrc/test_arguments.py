@@ -1,4 +1,4 @@
-"""The edges of what MRC's door accepts. tests/test_doors.py has the plain cases."""
+"""The edges of what `mrc.fit` and `mrc.predict` accept. tests/test_arguments.py has the plain cases."""
 
 import re
 

@@ -10,7 +10,7 @@ __all__ = ["class_bound", "class_dictionary", "constants", "mrc_dictionary", "un
 
 def constants(C: int) -> tuple[float, float]:
     """Proposition 2's α and β."""
-    return C / (C - 1), 1 / (2 * C)
+    return C / (C - 1), 1 / (2 * C)                                                       # (19)
 
 
 def chosen_alpha(alpha: float | None, C: int) -> float:
@@ -57,7 +57,7 @@ def class_dictionary(E: list[Matrix], X: list[Matrix], c: int, alpha: float) -> 
     C = len(X)
     M = sum(E[k] @ X[k].T for k in range(C))                                              # (22)
     V = (1 + alpha) * sum(X[k] @ X[k].T for k in range(C) if k != c) + X[c] @ X[c].T      # (23)
-    return M @ gram_pinv(V)                                                               # (22)
+    return M @ gram_pinv(V)                                                               # (22), which minimises (20)
 
 
 @in_float64
