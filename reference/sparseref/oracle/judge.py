@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from sparseref.oracle.certificates import diagnosis, eigen, lasso, least_squares, printed, pursuit, sampling
-from sparseref.oracle.certificates.tolerance import Precision, precision_named
+from sparseref.oracle.certificates import diagnosis, eigen, lasso, least_squares, printed, pursuit, sampling, transform
+from sparseref.oracle.certificates.tolerance import Precision, precision_named, relative
 from sparseref.oracle.contract import STEPS, Values, dimensions, read_inputs, read_outputs, require_shapes, sample_count
 from sparseref.oracle.verdict import Condition, Report, Tol, Verdict
-from sparseref.plumbing.arrays import Labels
+from sparseref.plumbing.arrays import Labels, Vector
 
 Certificate = Callable[..., Iterator[Condition]]
 
@@ -23,11 +23,11 @@ PER_SAMPLE: dict[str, Certificate] = {
     "mrc_residuals": pursuit.mrc_residuals,
     "lcc_code": lasso.lcc_code,
     "lcc_supervised_code": lasso.lcc_code,
-    "l1_code": printed.l1_code,
+    "l1_code": lasso.l1_code,
 }
 WHOLE: dict[str, Certificate] = {
     "mrc_init": eigen.mrc_init,
-    "mrc_transform": eigen.mrc_transform,
+    "mrc_transform": transform.mrc_transform,
     "mrc_dictionary": least_squares.mrc_dictionary,
     "lcc_basis": least_squares.lcc_basis,
     "ridge": least_squares.ridge,
@@ -59,6 +59,7 @@ class Judge:
     seed: int = 0  # which samples to take
     explains: bool = True  # naming the cause takes most of a failure's time
     tol: Tol = None
+    thorough: bool = False  # judge every sample of a wrong call, so that its whole objective is measured
 
     @classmethod
     def named(cls, precision: str, tol: Tol, max_samples: int | None = None) -> "Judge":
@@ -96,8 +97,9 @@ class Judge:
         with np.errstate(all="ignore"):  # a wrong output may overflow
             samples, left_out = self.samples(step, inputs, outputs), self.left_out(step, inputs)
             certify = partial(conditions, partial=True) if left_out and samples is None else conditions
-            worst = worst_of_each(certify(step, inputs, outputs, precision, samples))
-            verdict = Verdict(step, worst, precision.name, precision.tol, unjudged=left_out)
+            found = certify(step, inputs, outputs, precision, samples)
+            worst, excess = summary(found, math.inf if self.thorough else ENOUGH)
+            verdict = Verdict(step, worst, precision.name, precision.tol, unjudged=left_out, excess=excess)
             if verdict.status == "wrong" and self.explains:
                 failure = diagnosis.Failure(certify, step, inputs, outputs, precision, samples)
                 verdict = diagnosis.diagnose(failure, verdict)
@@ -160,13 +162,23 @@ def conditions(
         yield Condition("the certificate", doubt=f"its own float64 arithmetic broke down ({error})")
 
 
-def worst_of_each(found: Iterator[Condition]) -> tuple[Condition, ...]:
+def summary(found: Iterator[Condition], enough: float) -> tuple[tuple[Condition, ...], float | None]:
+    """The worst instance of each condition, and the share by which the call's objective is above the least.
+
+    A step with two results has an objective for each, and the larger share counts. There is none after `enough`
+    violations, since the other samples are not looked at.
+    """
     worst: dict[str, Condition] = {}
+    totals: dict[str, Vector] = {}
     violations = 0
     for condition in found:
-        if condition.name not in worst or condition.severity > worst[condition.name].severity:
-            worst[condition.name] = condition
+        name = condition.name
+        if name not in worst or condition.severity > worst[name].severity:
+            worst[name] = condition
+        if condition.objective is not None:
+            totals[name] = totals.get(name, 0) + np.array(condition.objective)
         violations += condition.status == "wrong"
-        if violations == ENOUGH:
-            break
-    return tuple(worst.values())
+        if violations >= enough:
+            return tuple(worst.values()), None
+    shares = [float(relative(excess, least)) for excess, least in totals.values()]
+    return tuple(worst.values()), max(shares, default=None)

@@ -1,24 +1,27 @@
 """What the oracle answers: conditions, the verdict on one call, and the report on many."""
 
 import math
+import statistics
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
-from sparseref.plumbing.arrays import Labels, Vector
+from sparseref.oracle.wording import apart, percent, sentence
 
 Status = Literal["right", "wrong", "unjudged"]
 Tol = float | Mapping[str, float] | None  # one tolerance for all steps, or one for each step that is named
 WORDS = {"right": "right", "wrong": "WRONG", "unjudged": "could not judge"}
+SEVERITY = {"right": 0, "unjudged": 1, "wrong": 2}
 SHOWN = 3  # the reasons that a report prints for each step
+ROW = "{:<20} {:>5} {:>5} {:>8} {:>10} {:>10}"
 
 
 @dataclass(frozen=True)
 class Condition:
-    """One part of a step's promise. `miss` and `tolerance` are relative to the scale of the problem."""
+    """One part of a step's promise. `miss` and `tolerance` are relative to the scale of the problem.
+
+    A fault that has no size, such as a wrong shape, is a condition with only a name, which says what happened.
+    """
 
     name: str
     miss: float = math.inf
@@ -26,7 +29,8 @@ class Condition:
     where: str = ""  # the worst sample or atom
     doubt: str = ""  # why the miss decides nothing, if so
     sample: int = -1  # the worst sample, if the condition is about one
-    cost: str = ""  # what a violation does to the results
+    cost: str = ""  # what is wrong with the answer, in the reader's words and figures
+    objective: tuple[float, float] | None = None  # how far the objective is above the least, and the least
 
     @property
     def status(self) -> Status:
@@ -42,23 +46,33 @@ class Condition:
 
     @property
     def severity(self) -> tuple[int, float]:
-        return ("right", "unjudged", "wrong").index(self.status), self.ratio
+        return SEVERITY[self.status], self.ratio
+
+    @property
+    def is_measured(self) -> bool:
+        return math.isfinite(self.miss) or self.tolerance > 0
+
+    @property
+    def finding(self) -> str:
+        """What is wrong, or why that cannot be told."""
+        place = f" at {self.where}" if self.where else ""
+        if self.doubt and self.cost:
+            return f"{self.cost}, but {self.doubt}"
+        if self.doubt:
+            return f"{self.name}{place}: {self.doubt}"
+        if self.status == "right":
+            return f'The check nearest its limit is "{self.name}"{place}'
+        if self.cost:
+            return self.cost
+        if self.is_measured:
+            return f'The check "{self.name}" fails{place}'
+        return f"{self.name}{place}"
 
     def __str__(self) -> str:
-        text = f"{self.name} at {self.where}" if self.where else self.name
-        if math.isfinite(self.miss) or self.tolerance > 0:
-            text += f": miss {self.miss:.2g}, tolerance {self.tolerance:.2g}"
-        return f"{text}: {self.doubt}" if self.doubt else text
-
-
-def worst_sample(
-    name: str, samples: Labels, among: NDArray[np.bool_], miss: Vector, tolerance: Vector, suffix: str = ""
-) -> Iterator[Condition]:
-    """One condition that stands for many samples: that of the one nearest its limit, if there are any."""
-    if among.any():
-        i = np.argmax(np.where(among, miss / tolerance, -1))
-        j = int(samples[i])
-        yield Condition(name, float(miss[i]), float(tolerance[i]), f"sample {j}{suffix}", sample=j)
+        if self.doubt or not self.is_measured:
+            return self.finding
+        miss, tolerance = apart(self.miss, self.tolerance)
+        return f"{self.finding}. The relative miss is {miss}, and {tolerance} is allowed"
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,7 +87,9 @@ class Verdict:
     mistake: str = ""  # the known mistake that the output matches
     suspects: tuple[str, ...] = field(default=(), kw_only=True)  # those that it matches, if there may be several
     unjudged: str = ""  # what max_samples left out
-    found: str = ""  # what a generated case tried, and its sizes
+    found: str = ""  # what the case tries
+    needs: tuple[str, ...] = field(default=(), kw_only=True)  # sentences on what the failure depends on
+    excess: float | None = field(default=None, kw_only=True)  # 0.01 for an objective 1% above the least, if measured
     example: Any = field(default=None, compare=False)  # of a failure: the Case, to save and to run again
 
     @property
@@ -90,27 +106,53 @@ class Verdict:
 
     @property
     def reason(self) -> str:
+        """The verdict in full, for the author of a port."""
         subject = f"{self.step}, {self.case}" if self.case else self.step
-        lead = {"right": "Nearest its limit: ", "wrong": "Violated: ", "unjudged": ""}[self.status]
-        sentences = [f"{subject}: {WORDS[self.status]} ({settings(self.precision, self.tol)})", f"{lead}{self.worst}"]
-        if self.status == "wrong" and self.worst.cost:
-            sentences.append(f"The cost on this case: {self.worst.cost}")
+        sentences = [f"{subject}: {WORDS[self.status]} ({settings(self.precision, self.tol)}).", sentence(str(self.worst))]
+        if self.ok and self.tol and self.excess is not None:
+            sentences.append(f"The objective is {percent(self.excess)} above the least.")
         if self.found:
-            sentences.append(f"The case tries {self.found}")
+            sentences.append(f"The case tries {self.found}.")
+        sentences += [f"{need}." for need in self.needs]
         if self.mistake:
-            sentences.append(f"This matches a known mistake: {self.mistake}")
+            sentences.append(f"The likely cause: {self.mistake}.")
         if self.unjudged:
-            sentences.append(f"Left unjudged: {self.unjudged}")
-        return printable(". ".join(sentences) + ".")
+            sentences.append(f"Left unjudged: {self.unjudged}.")
+        return printable(" ".join(sentences))
+
+    @property
+    def feedback(self) -> str:
+        """Only what is wrong with the answer, for someone who does an exercise."""
+        if self.ok:
+            return "Right."
+        sentences = ["Not yet." if self.status == "wrong" else "This cannot be judged.", sentence(self.worst.finding)]
+        if self.mistake:
+            sentences.append(f"The likely cause: {self.mistake}.")
+        return printable(" ".join(sentences))
 
     def as_dict(self) -> dict[str, Any]:
         conditions = [
-            {"name": c.name, "status": c.status, "where": c.where, "miss": finite(c.miss),
-             "tolerance": finite(c.tolerance), "cost": c.cost}
-            for c in self.conditions
+            {
+                "name": condition.name,
+                "status": condition.status,
+                "where": condition.where,
+                "miss": finite(condition.miss),
+                "tolerance": finite(condition.tolerance),
+                "cost": condition.cost,
+            }
+            for condition in self.conditions
         ]
-        return {"step": self.step, "case": self.case, "status": self.status, "reason": self.reason,
-                "mistake": self.mistake, "unjudged": self.unjudged, "conditions": conditions}
+        return {
+            "step": self.step,
+            "case": self.case,
+            "status": self.status,
+            "reason": self.reason,
+            "mistake": self.mistake,
+            "needs": list(self.needs),
+            "excess": finite(self.excess),
+            "unjudged": self.unjudged,
+            "conditions": conditions,
+        }
 
     def __bool__(self) -> bool:
         return self.ok
@@ -127,6 +169,7 @@ class Report:
     precision: str
     tol: Tol = None
     notes: tuple[str, ...] = ()
+    shows_costs: bool = False  # of every step; a step that has a tol always shows its own
 
     @property
     def failures(self) -> list[Verdict]:
@@ -147,30 +190,67 @@ class Report:
         return self.status == "right"
 
     def as_dict(self) -> dict[str, Any]:
-        return {"schema": 1, "status": self.status, "ok": self.ok, "precision": self.precision, "tol": self.tol,
-                "notes": list(self.notes), "verdicts": [verdict.as_dict() for verdict in self.verdicts]}
+        return {
+            "schema": 1,
+            "status": self.status,
+            "ok": self.ok,
+            "precision": self.precision,
+            "tol": self.tol,
+            "notes": list(self.notes),
+            "verdicts": [verdict.as_dict() for verdict in self.verdicts],
+        }
 
     def __bool__(self) -> bool:
         return self.ok
 
     def __repr__(self) -> str:
-        row = "{:<20} {:>5} {:>5} {:>8} {:>10} {:>10}".format
-        lines = [row("step", "right", "wrong", "unjudged", "worst miss", "tolerance")] if self.verdicts else []
-        reasons = []
-        for step in dict.fromkeys(verdict.step for verdict in self.verdicts):
-            conditions = [verdict.worst for verdict in self.verdicts if verdict.step == step]
-            counts = [sum(condition.status == status for condition in conditions) for status in WORDS]
-            worst = max(conditions, key=lambda condition: condition.severity)
-            sizes = [f"{worst.miss:.1e}", f"{worst.tolerance:.1e}"] if math.isfinite(worst.miss) else ["-", "-"]
-            lines.append(row(step, *counts, *sizes))
-            others = [verdict for verdict in self.failures + self.unjudged if verdict.step == step]
-            reasons += [verdict.reason for verdict in others[:SHOWN]]
-            reasons += [f"{step}: and {len(others) - SHOWN} more."] if len(others) > SHOWN else []
-        lines += reasons
-        lines += dict.fromkeys(f"Left unjudged in {v.step}: {v.unjudged}." for v in self.verdicts if v.unjudged)
+        by_step: dict[str, list[Verdict]] = {}
+        for verdict in self.verdicts:
+            by_step.setdefault(verdict.step, []).append(verdict)
+
+        lines = [ROW.format("step", "right", "wrong", "unjudged", "worst miss", "tolerance")] if by_step else []
+        lines += [table_row(step, verdicts) for step, verdicts in by_step.items()]
+        for step, verdicts in by_step.items():
+            if self.shows_costs or any(verdict.tol for verdict in verdicts):
+                lines.append(costs(step, verdicts))
+        for step, verdicts in by_step.items():
+            lines += reasons(step, verdicts)
+        left_out = [f"Left unjudged in {each.step}: {each.unjudged}." for each in self.verdicts if each.unjudged]
+        lines += dict.fromkeys(left_out)
         lines += self.notes
         lines.append(f"Verdict: {WORDS[self.status]} ({settings(self.precision, self.tol)}).")
         return "\n".join(map(printable, lines))
+
+
+def table_row(step: str, verdicts: list[Verdict]) -> str:
+    statuses = [verdict.status for verdict in verdicts]
+    counts = [statuses.count(status) for status in WORDS]
+    worst = max((verdict.worst for verdict in verdicts), key=lambda condition: condition.severity)
+    figures = apart(worst.miss, worst.tolerance, style="e") if math.isfinite(worst.miss) else ("-", "-")
+    return ROW.format(step, *counts, *figures)
+
+
+def costs(step: str, verdicts: list[Verdict]) -> str:
+    """How many calls of a step missed, and what the worst and the typical call cost in the step's objective."""
+    missed = sum(verdict.status == "wrong" for verdict in verdicts)
+    text = f"{step} missed in {missed} of {len(verdicts)} calls."
+    excesses = [verdict.excess for verdict in verdicts if verdict.excess is not None]
+    if excesses:
+        text += (f" Its objective was above the least by {percent(max(excesses))} at worst,"
+                 f" and by {percent(statistics.median(excesses))} in the median call.")
+    if len(excesses) < len(verdicts):
+        text += f" The objective of {len(verdicts) - len(excesses)} of the calls was not measured."
+    return text
+
+
+def reasons(step: str, verdicts: list[Verdict]) -> Iterator[str]:
+    """Why the first few calls did not pass, the wrong ones first."""
+    not_passed = [verdict for verdict in verdicts if not verdict.ok]
+    not_passed.sort(key=lambda verdict: verdict.status != "wrong")
+    for verdict in not_passed[:SHOWN]:
+        yield verdict.reason
+    if len(not_passed) > SHOWN:
+        yield f"{step}: and {len(not_passed) - SHOWN} more."
 
 
 def settings(precision: str, tol: Tol) -> str:
@@ -191,6 +271,8 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
-def finite(number: float) -> float | None:
+def finite(number: float | None) -> float | None:
     """JSON has no infinity."""
-    return float(number) if math.isfinite(number) else None
+    if number is None or not math.isfinite(number):
+        return None
+    return float(number)

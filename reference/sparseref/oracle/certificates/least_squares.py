@@ -2,26 +2,39 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
 
-from sparseref.oracle.certificates.tolerance import (
-    DOUBLE,
-    GROWTH,
-    LIMIT,
-    Precision,
-    length,
-    lengths,
-    nonzero,
-    percent,
-    relative,
-)
+from sparseref.oracle.certificates.objective import Objective, if_exact
+from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, LIMIT, Precision, length, lengths, nonzero, relative
 from sparseref.oracle.contract import Values, alpha_of
 from sparseref.oracle.verdict import Condition
+from sparseref.oracle.wording import apart
 from sparseref.plumbing.arrays import Matrix, Vector
 
 OUTLIER = 100  # a row of F so many times longer than the median is shortened, lest it hide the others' directions
+
+
+class Fit(NamedTuple):
+    """How well W fits T, for each row or for all together. All but `scale` are relative to it, or to its square."""
+
+    scale: Vector  # the size of the data
+    miss: Vector  # the part of the residual that W could still explain, and owes
+    rounding: Vector  # what a stable solver may miss
+    floor: Vector  # what a threshold, or writing W in this precision, may miss
+    excess: Vector  # of the squared residual over the least
+    least: Vector
+
+    def objective(self, precision: Precision, constant: Any = 0.0) -> Objective:
+        """The step's objective is the squared residual, plus a constant."""
+        least = self.least + constant
+        return Objective(self.excess, least, self.scale**2, if_exact(least, precision) + precision.granted**2)
+
+    def condition(self, name: str, precision: Precision, row: int = 0, where: str = "") -> Condition:
+        return precision.condition(name, float(self.miss[row]), float(self.rounding[row]), float(self.floor[row]), where)
 
 
 class Design:
@@ -32,93 +45,189 @@ class Design:
 
     def __init__(self, F: Matrix, precision: Precision, removed: Vector | float = 0.0) -> None:
         self.used = np.flatnonzero(F.any(axis=1))  # any finite value will do for the others
-        self.F, self.precision = F[self.used], precision
+        self.F = F[self.used]
+        self.precision = precision
         self.noise = precision.noise(max(F.shape))
+        self.norm = 0.0
+        self.kappa = 1.0
+        self.sigma: Vector = np.zeros(0)
+        self.V: Matrix = np.zeros((F.shape[1], 0))  # the directions of the row space in which the fit is owed
+        self.row_space = self.V
         if len(self.used):
-            removed = np.broadcast_to(removed, len(F))[self.used]
-            sizes = np.hypot(lengths(self.F.T), removed)
-            shrink = np.maximum(sizes / np.sort(sizes)[(len(sizes) - 1) // 2] / OUTLIER, 1)  # it changes no row space
-            _, sigma, Vt = scipy.linalg.svd(self.F / shrink[:, None], full_matrices=False, lapack_driver="gesvd")
-            largest = math.hypot(sigma[0], length(removed / shrink))
-            self.norm = largest * shrink.max()
-            rank = np.count_nonzero(sigma > DOUBLE.noise(max(F.shape)) * largest)
-            self.kappa = self.norm / sigma[rank - 1] if rank else 1.0
-            # The fit owes nothing along directions that rounding the inputs would make or erase.
-            visible = sigma[:rank] > precision.eps * largest
-            self.sigma, self.V = sigma[:rank][visible], Vt[:rank][visible].T
+            self.decompose(np.broadcast_to(removed, len(F))[self.used])
 
-    def judge(self, name: str, T: Matrix, W: Matrix, scale: float, suffix: str = "") -> Condition:
-        """The miss is the part of the residual that W could still explain, relative to `scale`, the size of T."""
-        if not len(self.used):
-            return Condition(name, 0, self.precision.floor)
+    def decompose(self, removed: Vector) -> None:
+        sizes = np.hypot(lengths(self.F.T), removed)
+        median = np.sort(sizes)[(len(sizes) - 1) // 2]
+        shrink = np.maximum(sizes / median / OUTLIER, 1)
+        sigma, V, largest = self.directions(shrink, removed)
+        self.norm = largest * shrink.max()
+        if len(sigma):
+            self.kappa = self.norm / sigma[-1]
+        # The fit owes nothing along directions that rounding the inputs would make or erase.
+        visible = sigma > self.precision.eps * largest
+        self.sigma = sigma[visible]
+        self.V = V[:, visible]
+        # They count in the objective all the same, and so does a row that is too short to show beside the others.
+        is_complete = len(sigma) == min(self.F.shape)
+        self.row_space = V if is_complete else self.directions(sizes, removed)[1]
+
+    def directions(self, divisors: Vector, removed: Vector) -> tuple[Vector, Matrix, float]:
+        """The singular values and vectors of F with its rows so divided, and its size. The row space is that of F."""
+        _, sigma, Vt = scipy.linalg.svd(self.F / divisors[:, None], full_matrices=False, lapack_driver="gesvd")
+        largest = math.hypot(sigma[0], length(removed / divisors))
+        is_real = sigma > DOUBLE.noise(max(self.F.shape)) * largest
+        return sigma[is_real], Vt[is_real].T, largest
+
+    def fit(self, T: Matrix, W: Matrix, scale: Vector) -> Fit:
+        """`scale` has one size for each row of T, which are then judged apart, or one for all."""
+        def size(M: Matrix) -> Vector:
+            return np.asarray(relative(lengths(M.reshape(len(scale), -1).T), scale))
+
+        eps = self.precision.eps
         W = W[:, self.used]
         residual = T - W @ self.F
-        miss = relative(length(residual @ self.V), scale)
-        best = relative(length(T @ self.V * (self.norm / self.sigma)), scale)  # |W| |F| at the least-norm minimiser
-        rounding = self.noise * (1 + best + self.kappa) + GROWTH * self.precision.eps * self.kappa * (best + self.kappa)
+        best = size(T @ self.V * (self.norm / self.sigma))  # |W| |F| at the minimiser of least norm
+        rounding = self.noise * (1 + best + self.kappa) + GROWTH * eps * self.kappa * (best + self.kappa)
         # A minimiser may lie far out in the null space, where its own digits are coarser.
-        digits = min(self.precision.eps * relative(length(W) * self.norm, scale), LIMIT / 2)
-        worst = self.used[np.argmax(lengths(residual @ (self.F.T / nonzero(lengths(self.F.T)))))]
-        return self.precision.condition(name, miss, rounding, self.precision.floor + digits, f"atom {worst}{suffix}",
-                                        f"the fit differs from the best one by {percent(miss)} of the data")
+        digits = np.minimum(eps * size(W * self.norm), LIMIT / 2)
+        unexplained = T - T @ self.row_space @ self.row_space.T
+        return Fit(
+            scale=scale,
+            miss=size(residual @ self.V),
+            rounding=rounding,
+            floor=self.precision.floor + digits,
+            excess=size(residual @ self.row_space) ** 2,
+            least=size(unexplained) ** 2,
+        )
+
+    def worst_atom(self, T: Matrix, W: Matrix) -> int:
+        """The row of F that could explain the most of the residual."""
+        residual = T - W[:, self.used] @ self.F
+        directions = self.F.T / lengths(self.F.T)
+        return int(self.used[np.argmax(lengths(residual @ directions))])
+
+
+def comparison(subject: str, objective: Objective, i: int = 0) -> str:
+    given, least = objective.figures(i)
+    return f"{subject} costs {given}, and the best costs {least}"
+
+
+def best_atoms(
+    name: str, subject: str, design: Design, T: Matrix, W: Matrix, scale: float, constant: float, numbers: Any
+) -> Iterator[Condition]:
+    """The columns of W are atoms with these `numbers`. `constant` is the part of the objective that they cannot change."""
+    fit = design.fit(T, W, np.array([scale]))
+    objective = fit.objective(design.precision, constant)
+    condition = fit.condition(name, design.precision)
+    if condition.status != "right":
+        atom = f"atom {numbers[design.worst_atom(T, W)]}"
+        cost = f"{comparison(subject, objective)} ({atom} is the farthest off)"
+        condition = replace(condition, where=atom, cost=cost)
+    yield condition
+    yield objective.condition(design.precision, lambda i: comparison(subject, objective), f"{name}, or nearly")
 
 
 def mrc_dictionary(inputs: Values, outputs: Values, precision: Precision, in_turn: bool = True) -> Iterator[Condition]:
     Z, labels, D, atom_labels, X = (inputs[name] for name in ("Z", "labels", "D", "atom_labels", "X"))
     alpha = alpha_of(inputs)
     residual = Z - D @ X
-    for c in np.unique(atom_labels):
-        own = atom_labels == c
+    residual_lengths = lengths(residual)
+    classes = np.unique(atom_labels)
+    for c in classes:
+        own = np.flatnonzero(atom_labels == c)
         users = X[own].any(axis=0)
         X_c = X[np.ix_(own, users)]
-        old, new = D[:, own] @ X_c, outputs["D"][:, own] @ X_c
+        D_c = outputs["D"][:, own]
+        old = D[:, own] @ X_c
         E = residual[:, users] + old  # (21)
-        # Up to a constant, (20) is the sum over samples of |e / weight - D_c x weight|^2.
-        weight = np.where(labels[users] == c, 1, math.sqrt(1 + alpha))
-        F = np.zeros((len(X), len(weight)))
-        F[own] = X_c * weight
         scale = max(length(Z[:, users]), length(E), length(old))
-        yield Design(F, precision).judge("D_c minimises (20), equations (21)-(23)", E / weight, outputs["D"], scale,
-                                         f" of class {c}")
+
+        # (20) is the sum over samples of |e / weight - D_c x weight|^2, plus a constant.
+        weight = np.where(labels[users] == c, 1, math.sqrt(1 + alpha))
+        unchanged = math.hypot(length(E * np.sqrt(1 - 1 / weight**2)), length(residual_lengths[~users]))
+        constant = (unchanged / scale) ** 2 if scale else 0.0
+        design = Design(X_c * weight, precision)
+        subject = f"In (20), your dictionary of class {c}"
+        fitted, near = best_atoms("D_c minimises (20)", subject, design, E / weight, D_c, scale, constant, own)
+        yield fitted
+        if near.objective:  # the classes take turns at one objective, which the call's total must count once
+            excess, least = near.objective
+            yield replace(near, objective=(excess, least / len(classes)))
+
         if in_turn:
-            residual[:, users] = E - new
-        if not np.isfinite(residual).all():
+            residual[:, users] = E - D_c @ X_c
+            residual_lengths[users] = lengths(residual[:, users])
+        if not np.isfinite(residual_lengths).all():
             return
 
 
 def lcc_basis(inputs: Values, outputs: Values, precision: Precision) -> Iterator[Condition]:
-    X, Y, S = inputs["X"], inputs["Y"], inputs["S"]
+    X, Y, S, lambda_c = (inputs[name] for name in ("X", "Y", "S", "lambda_c"))
     # Up to a constant, the penalty pulls each atom to the weighted mean of its samples.
     mass = np.abs(S).sum(axis=1)
-    pull = np.sqrt(inputs["lambda_c"] * mass)
-    T = np.hstack([X, X @ np.abs(S).T / nonzero(mass) * pull])
+    means = X @ np.abs(S).T / nonzero(mass)
+    pull = np.sqrt(lambda_c * mass)
+    T = np.hstack([X, means * pull])
     design = Design(np.hstack([S, np.diag(pull)]), precision)
-    yield design.judge("B minimises the objective (1)", T, outputs["B"], length(T))
-    name = "w minimises |Y - w'S|^2 + nu |w|^2, equation (1)"
-    yield from penalised(name, S, Y, outputs["w"], inputs["nu"], precision)
+    scale = length(T)
+    constant = lambda_c * scatter(X / (scale or 1), np.abs(S))
+    yield from best_atoms("B minimises (1)", "Your B", design, T, outputs["B"], scale, constant, range(len(S)))
+
+    fit = penalised(S, Y, outputs["w"], inputs["nu"], precision)
+    yield from best_weights("w minimises |Y - w'S|^2 + nu |w|^2", fit, precision)
+
+
+def scatter(X: Matrix, weights: Matrix) -> float:
+    """The weighted squared distances from the samples to each atom's weighted mean of them."""
+    centred = X - X.mean(axis=1, keepdims=True)
+    mass = weights.sum(axis=1)
+    means = centred @ weights.T / nonzero(mass)
+    total = weights.sum(axis=0) @ np.sum(centred**2, axis=0)
+    between = mass @ np.sum(means**2, axis=0)
+    return max(0.0, float(total - between - DOUBLE.noise(X.shape[1]) * total))
 
 
 def ridge(inputs: Values, outputs: Values, precision: Precision) -> Iterator[Condition]:
-    S, Y, w, b = inputs["S"], inputs["Y"], outputs["w"], outputs["b"]
-    name = "w minimises |Y - w'S - b|^2 + lambda_r |w|^2"
-    conditions = list(penalised(name, S, Y, w, inputs["lambda_r"], precision, centre=True))
-    yield from conditions
-    for k, slope in enumerate(conditions):
-        scale = np.mean(np.abs(Y[k]) + np.abs(w[:, k]) @ np.abs(S))
-        miss = relative(abs(np.mean(Y[k] - w[:, k] @ S) - b[k]), scale)
-        # A solver that finds w and b together shares its error between them.
-        tolerance = precision.allow(precision.noise(max(S.shape)) + min(slope.tolerance, LIMIT))
-        yield Condition("b = mean(Y - w'S)", miss, tolerance, f"target {k}",
-                        cost=f"every prediction is shifted by {percent(miss)} of its terms")
+    S, Y = inputs["S"], inputs["Y"]
+    w, b = outputs["w"], outputs["b"]
+    fit = penalised(S, Y, w, inputs["lambda_r"], precision, centre=True)
+    best_b = np.mean(Y - w.T @ S, axis=1)
+    shift = np.abs(b - best_b)
+    fit = fit._replace(excess=fit.excess + S.shape[1] * relative(shift, fit.scale) ** 2)
+    yield from best_weights("w minimises |Y - w'S - b|^2 + lambda_r |w|^2", fit, precision)
+
+    terms = np.abs(Y).mean(axis=1) + np.abs(w).T @ np.abs(S).mean(axis=1)
+    miss = relative(shift, terms)
+    # A solver that finds w and b together shares its error between them.
+    shared = np.minimum(np.maximum(fit.rounding + fit.floor, precision.granted), LIMIT)
+    tolerance = np.maximum(precision.noise(max(S.shape)) + shared, precision.granted)
+    k = np.argmax(miss / tolerance)
+    condition = Condition("b = mean(Y - w'S)", float(miss[k]), float(tolerance[k]), f"target {k}")
+    if condition.status == "wrong":
+        given, best = apart(b[k], best_b[k], digits=3)
+        condition = replace(condition, cost=f"Your b for target {k} is {given}, and with your w the best is {best}")
+    yield condition
 
 
-def penalised(
-    name: str, S: Matrix, Y: Matrix, w: Matrix, penalty: float, precision: Precision, centre: bool = False,
-) -> Iterator[Condition]:
-    """Ridge regression, one target at a time, since each may have its own unit."""
+def penalised(S: Matrix, Y: Matrix, w: Matrix, penalty: float, precision: Precision, centre: bool = False) -> Fit:
+    """Ridge regression. The targets are judged apart, since each may have its own unit."""
     m, n = S.shape
     mean = S.mean(axis=1, keepdims=True) if centre else np.zeros((m, 1))
-    design = Design(np.hstack([S - mean, math.sqrt(penalty) * np.eye(m)]), precision, math.sqrt(n) * np.abs(mean[:, 0]))
-    for k, y in enumerate(Y):
-        T = np.concatenate([y - y.mean() if centre else y, np.zeros(m)])
-        yield design.judge(name, T[None], w.T[[k]], length(y), f", target {k}")
+    targets = Y - Y.mean(axis=1, keepdims=True) if centre else Y
+    F = np.hstack([S - mean, math.sqrt(penalty) * np.eye(m)])
+    T = np.hstack([targets, np.zeros((len(Y), m))])
+    design = Design(F, precision, removed=math.sqrt(n) * np.abs(mean[:, 0]))
+    return design.fit(T, w.T, lengths(Y.T))
+
+
+def best_weights(name: str, fit: Fit, precision: Precision) -> Iterator[Condition]:
+    objective = fit.objective(precision)
+
+    def words(k: int) -> str:
+        return comparison(f"Your fit of target {k}", objective, k)
+
+    for k in range(len(fit.scale)):
+        condition = fit.condition(name, precision, k, f"target {k}")
+        yield condition if condition.status == "right" else replace(condition, cost=words(k))
+    yield objective.condition(precision, words, f"{name}, or nearly")

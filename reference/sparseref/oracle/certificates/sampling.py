@@ -4,7 +4,6 @@ import numpy as np
 
 from sparseref.oracle.certificates import lasso, lockstep
 from sparseref.oracle.certificates.greedy import dictionaries
-from sparseref.oracle.certificates.pursuit import SCREENED_PICKS
 from sparseref.oracle.certificates.tolerance import DOUBLE, lengths, nonzero
 from sparseref.oracle.contract import Values
 from sparseref.plumbing.arrays import Labels, Vector
@@ -38,7 +37,7 @@ def misses(step: str, inputs: Values, outputs: Values) -> list[Vector]:
     for atoms, members in dictionaries(inputs, np.arange(len(scale))):
         for block in np.split(members, range(BLOCK, len(members), BLOCK)):
             x = outputs["X"][:, block].T
-            support, count[block] = lockstep.supports(x, SCREENED_PICKS)
+            support, count[block] = lockstep.supports(x, lockstep.MOST_PICKS)
             code = np.take_along_axis(x, support, axis=1) * atoms.lengths[support] / scale[block, None] * (support >= 0)
             products = np.einsum("ntd,dn->nt", atoms.top[support], Z[:, block])
             slopes = products - (atoms.gram(support, support) @ code[:, :, None])[:, :, 0]

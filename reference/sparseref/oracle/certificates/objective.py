@@ -1,0 +1,69 @@
+"""The rule that every certificate ends with: an answer is right only if its objective is near the least.
+
+A certificate's other conditions allow for rounding and thresholds relative to the size of the data. The least objective
+may be far smaller than the data, and those allowances could then hide a poor answer.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sparseref.oracle.certificates.tolerance import DOUBLE, LIMIT, Precision
+from sparseref.oracle.verdict import Condition
+from sparseref.oracle.wording import apart
+from sparseref.plumbing.arrays import Labels
+
+NEAR = "the objective is near the least"
+HIDDEN = "on this case rounding, or a threshold that a right port may use, could explain that much"
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The objective of one answer, or of one for each sample or target.
+
+    `excess`, `least` and `spare` are shares of `energy`, the squared size of the data.
+    """
+
+    excess: Any  # how far the answer is above the least
+    least: Any
+    energy: Any
+    spare: Any = 0.0  # an excess that is harmless for a reason of the step's own, such as the user's tol
+
+    def allowed(self, precision: Precision) -> Any:
+        """LIMIT of the least, and what it costs to write even the best answer in this precision."""
+        return LIMIT * self.least + precision.floor**2 + self.spare
+
+    def is_near(self, precision: Precision) -> Any:
+        return self.excess <= self.allowed(precision)
+
+    def figures(self, i: int = 0) -> tuple[str, str]:
+        """The objective of answer i and its least, in the user's units."""
+        excess, least, energy = (np.ravel(each)[i] for each in (self.excess, self.least, self.energy))
+        return apart(float((least + excess) * energy), float(least * energy), digits=3)
+
+    def condition(
+        self, precision: Precision, words: Callable[[int], str], name: str = NEAR, samples: Labels | None = None
+    ) -> Condition:
+        """It never says "wrong", which is for the other conditions to prove. `words(i)` describes answer i."""
+        excess = np.ravel(np.where(np.isnan(self.excess), np.inf, np.maximum(self.excess, 0)))
+        allowed = np.ravel(np.fmax(self.allowed(precision), precision.floor**2))
+        totals = float((excess * self.energy).sum()), float(np.sum((self.least + precision.floor**2) * self.energy))
+        i = int(np.argmax(excess / allowed))
+        is_far = excess[i] > allowed[i]
+        return Condition(
+            name,
+            float(excess[i]),
+            float(allowed[i]),
+            where="" if samples is None else f"sample {samples[i]}",
+            doubt=HIDDEN if is_far else "",
+            sample=-1 if samples is None else int(samples[i]),
+            cost=words(i) if is_far else "",
+            objective=totals,
+        )
+
+
+def if_exact(least: Any, precision: Precision) -> Any:
+    """Where the least is zero, no answer is within a share of it. What a port may take for zero is then spare."""
+    return np.where(least <= DOUBLE.floor**2, precision.stop**2, 0.0)
