@@ -11,6 +11,7 @@ from oracle import ports
 from oracle.problems import problem
 from oracle.wrong import WRONG
 from sparseref import oracle, steps
+from sparseref.oracle.certificates import mistakes
 from sparseref.oracle.certificates.diagnosis import corroborated, ten_bits
 from sparseref.oracle.suite import generated
 
@@ -21,8 +22,8 @@ def kind(step, N=30):
     return generated.recipes(step)[0].resized({"N": N, "n": N}).case().inputs
 
 
-def shares(verdict):
-    return [float(number) / 100 for number in re.findall(r"([\d.e+-]+)%", verdict.worst.cost)]
+def figures(text):
+    return [float(number) for number in re.findall(r"-?\d[\d.]*(?:e[+-]\d+)?", text)]
 
 
 @pytest.mark.parametrize("wrong", [wrong for wrong in WRONG if wrong.named], ids=str)
@@ -98,19 +99,52 @@ def test_a_given_alpha_of_zero_that_is_ignored_is_named():
     assert "the given alpha is ignored" in verdict.mistake
 
 
-@pytest.mark.parametrize(("step", "inputs", "outputs", "expected"), [
-    ("omp", {"D": np.eye(2), "Z": [[4], [3]], "T0": 1}, [[0], [3]], [9 / 25, 16 / 25, 7 / 25]),
-    ("mrc_residuals", {"D": np.eye(2), "Z": [[4], [3]], "atom_labels": [0, 0], "T0": 1}, [[4]], [0.36, 0.16, 0.2]),
-    ("mrc_init", {"K": np.diag([4, 3, 1]), "d": 1}, [[0], [3**-0.5], [0]], [1 / 4]),
-    ("ridge", {"S": [[-1, 1]], "Y": [[-1, 1]], "lambda_r": 0}, ([[0.9]], [0]), [0.1]),
-    # (2 − s)² + |s| is least at s = 1.5, with 1.75; s = 1 costs 2. At unit length the codes are 0.75 and 0.5.
-    ("lcc_code", {"X": [[2]], "B": [[1]], "lambda_c": 1}, [[1]], [0.25 / 1.75, 0.25 / 1.75]),
+@pytest.mark.parametrize(("step", "inputs", "outputs", "given", "best"), [
+    ("omp", {"D": np.eye(2), "Z": [[4], [3]], "T0": 1}, [[0], [3]], 16, 9),
+    ("mrc_residuals", {"D": np.eye(2), "Z": [[4], [3]], "atom_labels": [0, 0], "T0": 1}, [[4]], 4, 9),
+    ("mrc_init", {"K": np.diag([4, 3, 1]), "d": 1}, [[0], [3**-0.5], [0]], 3, 4),
+    # 2 (1 − w)² + 2 w² is least at w = 0.5.
+    ("ridge", {"S": [[-1, 1]], "Y": [[-1, 1]], "lambda_r": 2}, ([[1]], [0]), 2, 1),
+    # (2 − s)² + |s| is least at s = 1.5.
+    ("lcc_code", {"X": [[2]], "B": [[1]], "lambda_c": 1}, [[1]], 2, 1.75),
+    ("l1_code", {"Z": [[2]], "labels": [0], "D": [[1]], "atom_labels": [0], "T0": 1, "lam": 1}, [[1]], 2, 1.75),
+    # With α = 2, (20) is (3 − d)² + (0 − d)² + 2 d², which is least at d = 0.75.
+    ("mrc_dictionary", {"Z": [[3, 0]], "labels": [0, 1], "D": [[1, 1]], "atom_labels": [0, 1], "X": [[1, 1], [0, 0]]},
+     [[2, 1]], 13, 6.75),
+    # (1) is b² + (4 − b)², twice, and least at b = 2.
+    ("lcc_basis", {"X": [[0, 4]], "Y": [[1, 1]], "S": [[1, 1]], "B": [[0]], "lambda_c": 1, "nu": 0},
+     ([[1]], [[1]]), 20, 16),
 ])
-def test_the_cost_of_a_miss_is_that_worked_on_paper(step, inputs, outputs, expected):
+def test_the_cost_of_a_miss_is_that_worked_on_paper(step, inputs, outputs, given, best):
     verdict = oracle.check(step, inputs, outputs)
-    assert shares(verdict) == pytest.approx(expected, rel=0.03) and verdict.worst.cost in verdict.reason
+    assert verdict.status == "wrong"
+    for text in (verdict.feedback, verdict.reason):
+        assert {given, best} <= set(figures(text))
+    if step != "mrc_dictionary":  # whose total counts both classes' turns
+        assert verdict.excess == pytest.approx(abs(given - best) / best)
 
 
-def test_an_A_step_that_does_nothing_forgoes_all_that_it_owes():
+def test_the_cost_of_an_A_step_that_does_nothing_is_that_of_the_scatter_matrices():
     inputs = problem("mrc_transform", 0)
-    assert shares(oracle.check("mrc_transform", inputs, (inputs["A"], inputs["D"]))) == [1]
+    K = inputs["K"]
+    B = np.linalg.pinv(inputs["A"].T @ K) @ inputs["D"]
+    R = ports.scatter(K, inputs["labels"], B, inputs["atom_labels"], inputs["X"])
+    expected = [np.trace(A.T @ R @ A) for A in (inputs["A"], ports.mrc_transform(**inputs)[0])]
+    verdict = oracle.check("mrc_transform", inputs, (inputs["A"], inputs["D"]))
+    assert figures(verdict.worst.cost)[-2:] == pytest.approx(expected, rel=0.01)
+
+
+def test_a_failure_by_a_hair_shows_figures_that_differ():
+    inputs = {"X": [[2]], "B": [[1]], "lambda_c": 1}
+    verdict = oracle.check("lcc_code", inputs, [[1.5 + 2 * 0.00032001**0.5]], tol=0.00032)
+    miss, tolerance = figures(str(verdict.worst))[-2:]
+    assert verdict.status == "wrong" and miss > tolerance
+    miss, tolerance = figures(str(oracle.Report((verdict,), "float64")).splitlines()[1])[-2:]
+    assert miss > tolerance
+
+
+def test_distances_by_the_expanded_square_are_not_blamed_on_lambda_c():
+    port = SimpleNamespace(lcc_code=partial(ports.lcc_code, distances=ports.expanded_distances))
+    (case,) = [case for case in oracle.vectors(port) if case.name == "lcc_code_far_from_origin"]
+    for verdict in (case.run(port), *oracle.run(port, quick=True).failures):
+        assert verdict.status == "wrong" and verdict.mistake in ("", mistakes.EXPANDED)

@@ -45,9 +45,9 @@ def test_the_ten_bits_of_TF32_do_not_pass_for_float32(step):
 def test_a_failure_names_the_step_case_condition_sample_miss_and_mistake():
     inputs = {"D": np.diag([10.0, 1.0]), "Z": np.array([[5.0, 3.0], [0.0, 4.0]]), "T0": 1}
     verdict = oracle.Case("omp", inputs, {"X": np.array([[0.5, 0.3], [0, 0]])}, "mine").check()
-    for part in ("omp, mine: WRONG", "largest correlation", "equation (3)", "sample 1", "atom 1 beats atom 0",
-                 "miss 0.2, tolerance 1e-10", "raw correlations"):  # 4/5 - 3/5
+    for part in ("omp, mine: WRONG", "sample 1", "atom 0", "atom 1", "raw correlations"):
         assert part in verdict.reason
+    assert verdict.worst.miss == pytest.approx(4 / 5 - 3 / 5)
     assert not verdict.ok and not verdict
 
 

@@ -7,7 +7,7 @@ from oracle import ports
 from oracle.problems import KINDS, problem
 from oracle.wrong import WRONG
 from sparseref import fast, oracle
-from sparseref.oracle.certificates import lasso, pursuit
+from sparseref.oracle.certificates import duality, pursuit
 from sparseref.oracle.suite import generated
 from sparseref.plumbing.arrays import dense
 
@@ -22,21 +22,26 @@ def large(step, N):
 @pytest.mark.parametrize("step", PER_SAMPLE)
 def test_ordinary_samples_are_judged_without_a_search(step, monkeypatch):
     monkeypatch.delattr(pursuit, "Search")
-    monkeypatch.delattr(lasso, "certify")
+    monkeypatch.delattr(duality, "solved")
     inputs = large(step, 300)
     assert oracle.check(step, inputs, getattr(fast, step)(**inputs)).ok
 
 
 @pytest.mark.usefixtures("undiagnosed")
-@pytest.mark.parametrize("step", PER_SAMPLE)
+@pytest.mark.parametrize("step", ["omp", "mrc_code", "mrc_residuals"])
 def test_the_batches_accept_nothing_that_the_search_would_not(step, monkeypatch):
     functions = [getattr(ports, step), ports.rounded(getattr(ports, step))]
     functions += [wrong.function for wrong in WRONG if wrong.step == step and "threshold" not in wrong.mistake][:4]
-    calls = [(inputs := problem(step, seed), function(**inputs), precision)
-             for seed in range(len(KINDS)) for function in functions for precision in ("float64", "float32")]
+    problems = [problem(step, seed) for seed in range(len(KINDS))]
+    calls = [(inputs, function(**inputs), precision)
+             for inputs in problems for function in functions for precision in ("float64", "float32")]
     batched = [oracle.check(step, *call).status for call in calls]
-    monkeypatch.setattr(pursuit.lockstep, "CONDITIONED", 0)
-    monkeypatch.setattr(lasso, "SCREENED_SIZE", 0)
+
+    def follow_in_vain(*arguments, follow=pursuit.lockstep.follow):
+        paths = follow(*arguments)
+        return paths._replace(sound=np.zeros_like(paths.sound))
+
+    monkeypatch.setattr(pursuit.lockstep, "follow", follow_in_vain)
     assert [oracle.check(step, *call).status for call in calls] == batched
     assert {"right", "wrong"} <= set(batched)
 

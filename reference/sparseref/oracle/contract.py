@@ -10,38 +10,24 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.linalg import LinearOperator
 
+from sparseref.plumbing import table
 from sparseref.plumbing.arrays import Matrix
 
 Values = dict[str, Any]
 
-# step: (arguments, results). A shape has one letter per dimension, and a scalar has none.
-STEPS: dict[str, tuple[dict[str, str], dict[str, str]]] = {
-    "omp": ({"D": "dK", "Z": "dN", "T0": ""}, {"X": "KN"}),
-    "mrc_init": ({"K": "NN", "d": ""}, {"A": "Nd"}),
-    "mrc_code": ({"Z": "dN", "labels": "N", "D": "dK", "atom_labels": "K", "T0": ""}, {"X": "KN"}),
-    "mrc_dictionary": ({"Z": "dN", "labels": "N", "D": "dK", "atom_labels": "K", "X": "KN"}, {"D": "dK"}),
-    "mrc_transform": (
-        {"K": "NN", "labels": "N", "A": "Nd", "D": "dK", "atom_labels": "K", "X": "KN"}, {"A": "Nd", "D": "dK"},
-    ),
-    "mrc_residuals": ({"Z": "dN", "D": "dK", "atom_labels": "K", "T0": ""}, {"R": "CN"}),
-    "lcc_code": ({"X": "dn", "B": "dm", "lambda_c": ""}, {"S": "mn"}),
-    "lcc_supervised_code": ({"X": "dn", "Y": "qn", "B": "dm", "w": "mq", "lambda_w": "", "lambda_c": ""}, {"S": "mn"}),
-    "lcc_basis": ({"X": "dn", "Y": "qn", "S": "mn", "B": "dm", "lambda_c": "", "nu": ""}, {"B": "dm", "w": "mq"}),
-    "ridge": ({"S": "mn", "Y": "qn", "lambda_r": ""}, {"w": "mq", "b": "q"}),
-}
-VARIANTS = {
-    "printed_init": STEPS["mrc_init"],
-    "printed_transform": STEPS["mrc_transform"],
-    "l1_code": (STEPS["mrc_code"][0] | {"lam": ""}, STEPS["mrc_code"][1]),
-}
-STEPS |= VARIANTS
+# The arguments and the results of each step that has a certificate.
+STEPS = {name: (entry.arguments, entry.results) for name, entry in table.STEPS.items() if entry.judged}
 WITH_ALPHA = ("mrc_code", "mrc_dictionary", "l1_code")  # they may also be given the scalar `alpha`
 INTEGERS = ("T0", "d", "labels", "atom_labels")
+LARGEST_INTEGER = 2**31 - 1  # a larger T0 means no more, and would not fit into a port's int
 
 
 def arguments_of(step: str, given: Container[str]) -> dict[str, str]:
     """The step's arguments with their shapes, and `alpha` too if the step has it and it is among the names given."""
-    return STEPS[step][0] | ({"alpha": ""} if step in WITH_ALPHA and "alpha" in given else {})
+    arguments = dict(STEPS[step][0])
+    if step in WITH_ALPHA and "alpha" in given:
+        arguments["alpha"] = ""
+    return arguments
 
 
 def takes_alpha(step: str, function: Any) -> bool:
@@ -58,7 +44,9 @@ def letters_of(step: str) -> list[str]:
     letters = list(dict.fromkeys("".join([*arguments.values(), *results.values()])))
     if "atom_labels" in arguments and "C" not in letters:
         letters.append("C")
-    return [*letters, "T0"] if "T0" in arguments and step != "l1_code" else letters
+    if "T0" in arguments and "lam" not in arguments:  # l1 codes are given T0, but lam decides their length
+        letters.append("T0")
+    return letters
 
 
 def sample_count(step: str, inputs: Values) -> int:
@@ -97,30 +85,49 @@ def read_inputs(step: str, inputs: Mapping[str, Any]) -> Values:
     """The arguments as float64 arrays, integer labels and Python numbers. A ValueError if they break the contract."""
     if step not in STEPS:
         raise ValueError(f"unknown step {step!r}; the steps are {', '.join(STEPS)}")
-    if isinstance(inputs, Mapping):
-        inputs = {name: value for name, value in inputs.items() if name != "alpha" or value is not None}
-    arguments = arguments_of(step, inputs if isinstance(inputs, Mapping) else ())
-    if not isinstance(inputs, Mapping) or set(inputs) != set(arguments):
-        given = list(inputs) if isinstance(inputs, Mapping) else type(inputs).__name__
+    if not isinstance(inputs, Mapping):
+        keys = list(STEPS[step][0])
+        raise ValueError(f"the inputs of {step} are a dict with the keys {keys}; got {type(inputs).__name__}")
+    given = [name for name in inputs if name != "alpha" or inputs[name] is not None]
+    arguments = arguments_of(step, given)
+    if set(given) != set(arguments):
         raise ValueError(f"the inputs of {step} are a dict with the keys {list(arguments)}; got {given}")
+
     values: Values = {}
     sizes: dict[str, int] = {}
     for name, letters in arguments.items():
         array = real_array(name, inputs[name])
         require_finite(name, array)
-        if array.ndim != len(letters) or any(sizes.setdefault(letter, size) != size
-                                             for letter, size in zip(letters, array.shape, strict=True)):
+        if not has_shape(array, letters, sizes):
             wanted = ", ".join(f"{letter}={sizes[letter]}" if letter in sizes else letter for letter in letters)
             raise ValueError(f"{name} has shape {array.shape}, where {step} takes ({wanted}); samples are columns")
-        if (name in INTEGERS or not letters) and (array < 0).any():
-            raise ValueError(f"{name} must not be negative")
-        if name in INTEGERS and (array % 1).any():
-            raise ValueError(f"{name} must hold whole numbers")
-        typed = np.minimum(array, 2**31 - 1).astype(np.intp) if name in INTEGERS else array
-        values[name] = typed if letters else typed.item()
+        values[name] = typed(name, array)
     if "labels" in values and values["labels"].max(initial=0) > values["atom_labels"].max(initial=0):
         raise ValueError("labels must lie in 0..C-1, where C = max(atom_labels) + 1; are they one-based?")
     return values
+
+
+def has_shape(array: Matrix, letters: str, sizes: dict[str, int]) -> bool:
+    """Whether the array agrees with the sizes that are known so far. Those of its new letters are added to them."""
+    if array.ndim != len(letters):
+        return False
+    for letter, size in zip(letters, array.shape, strict=True):
+        if sizes.setdefault(letter, size) != size:
+            return False
+    return True
+
+
+def typed(name: str, array: Matrix) -> Any:
+    """Labels and counts become integers, and a scalar becomes a Python number."""
+    is_scalar = array.ndim == 0
+    if (name in INTEGERS or is_scalar) and (array < 0).any():
+        raise ValueError(f"{name} must not be negative")
+    if name not in INTEGERS:
+        return array.item() if is_scalar else array
+    if (array % 1).any():
+        raise ValueError(f"{name} must hold whole numbers")
+    integers = np.minimum(array, LARGEST_INTEGER).astype(np.intp)
+    return integers.item() if is_scalar else integers
 
 
 def row_major(inputs: Values) -> Values:

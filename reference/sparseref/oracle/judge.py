@@ -95,7 +95,8 @@ class Judge:
             return self.refusal(step, Condition("the case", doubt="one of its dimensions is zero"))
         precision = self.precision_of(step)
         with np.errstate(all="ignore"):  # a wrong output may overflow
-            samples, left_out = self.samples(step, inputs, outputs), self.left_out(step, inputs)
+            samples = self.samples(step, inputs, outputs)
+            left_out = self.left_out(step, inputs)
             certify = partial(conditions, partial=True) if left_out and samples is None else conditions
             found = certify(step, inputs, outputs, precision, samples)
             worst, excess = summary(found, math.inf if self.thorough else ENOUGH)
@@ -121,9 +122,11 @@ class Judge:
         N = sample_count(step, inputs)
         if self.max_samples is None or self.max_samples >= N:
             return ""
-        if step in ("mrc_init", "printed_init") and N > max(eigen.DENSE, 10 * inputs["d"]):
+        if step in ("mrc_init", "printed_init") and eigen.is_large(N, inputs["d"]):
             return "eigenvectors of K that a short Krylov search does not find"
-        return f"{N - self.max_samples} of {N} samples, but for cheap conditions" if step in PER_SAMPLE else ""
+        if step in PER_SAMPLE:
+            return f"{N - self.max_samples} of {N} samples, but for cheap conditions"
+        return ""
 
 
 def checked_tol(tol: Any) -> Tol:

@@ -10,7 +10,7 @@ from sparseref.oracle.wording import apart, percent, sentence
 
 Status = Literal["right", "wrong", "unjudged"]
 Tol = float | Mapping[str, float] | None  # one tolerance for all steps, or one for each step that is named
-WORDS = {"right": "right", "wrong": "WRONG", "unjudged": "could not judge"}
+WORDS: dict[Status, str] = {"right": "right", "wrong": "WRONG", "unjudged": "could not judge"}
 SEVERITY = {"right": 0, "unjudged": 1, "wrong": 2}
 SHOWN = 3  # the reasons that a report prints for each step
 ROW = "{:<20} {:>5} {:>5} {:>8} {:>10} {:>10}"
@@ -108,7 +108,8 @@ class Verdict:
     def reason(self) -> str:
         """The verdict in full, for the author of a port."""
         subject = f"{self.step}, {self.case}" if self.case else self.step
-        sentences = [f"{subject}: {WORDS[self.status]} ({settings(self.precision, self.tol)}).", sentence(str(self.worst))]
+        heading = f"{subject}: {WORDS[self.status]} ({settings(self.precision, self.tol)})."
+        sentences = [heading, sentence(str(self.worst))]
         if self.ok and self.tol and self.excess is not None:
             sentences.append(f"The objective is {percent(self.excess)} above the least.")
         if self.found:

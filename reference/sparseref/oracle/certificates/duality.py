@@ -63,7 +63,8 @@ class Lasso:
         support = np.argsort(-np.abs(s), axis=1)[:, :longest]
         signs = np.sign(np.take_along_axis(s, support, axis=1))
         atoms = self.F.T[support] * np.abs(signs)[:, :, None]
-        gram = atoms @ atoms.transpose(0, 2, 1) + DOUBLE.noise(longest) * np.eye(longest)  # dependent atoms may not raise
+        gram = atoms @ atoms.transpose(0, 2, 1)
+        gram += DOUBLE.noise(longest) * np.eye(longest)  # so that dependent atoms raise no error
         pull = signs * np.take_along_axis(self.p, support, axis=1) / 2
         values = np.linalg.solve(gram, atoms @ self.z[:, :, None] - pull[:, :, None])
         codes = np.zeros_like(s)
@@ -71,7 +72,7 @@ class Lasso:
         return codes
 
     def rivals(self) -> Iterator[Matrix]:
-        """For one sample, tries at the best code. The dual is a least-distance problem, for non-negative least squares."""
+        """For one sample, tries at the best code. Non-negative least squares solves the dual problem."""
         s = np.zeros_like(self.p)
         live = self.p[0] < 2  # no other atom can repay its penalty
         if not live.any():
@@ -125,7 +126,7 @@ class Proof(NamedTuple):
 
 
 def proofs(batch: Lasso, s: Matrix, energy: Vector, enough: Vector, precision: Precision) -> Iterator[Proof]:
-    """Proofs for all codes s, by the cheapest means that settles each. A gap of at most `enough` needs no second look."""
+    """Proofs for all codes s, by the cheapest means that settles each. A gap up to `enough` is not refined."""
     def proof(rows: Labels, gap: Vector, best: Matrix, excess: Vector | None = None) -> Proof:
         problem = batch.of(rows)
         value = problem.objective(s[rows])

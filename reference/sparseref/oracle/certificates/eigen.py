@@ -8,7 +8,16 @@ import numpy as np
 import scipy.linalg
 
 from sparseref.oracle.certificates.objective import Objective
-from sparseref.oracle.certificates.tolerance import GROWTH, ILL_CONDITIONED, LIMIT, SINGLE, Precision, lengths, nonzero
+from sparseref.oracle.certificates.tolerance import (
+    GROWTH,
+    ILL_CONDITIONED,
+    LIMIT,
+    LOST,
+    SINGLE,
+    Precision,
+    lengths,
+    nonzero,
+)
 from sparseref.oracle.contract import Values
 from sparseref.oracle.verdict import Condition
 from sparseref.oracle.wording import apart
@@ -20,7 +29,7 @@ IDLE = ("leaving A unchanged would pass too, and this A is not much nearer, so t
 TOO_FAR = "A misses the constraint by too much for its span to be judged"
 MRRR = 'an eigensolver such as scipy\'s default can lose that much orthogonality: use eigh(..., driver="evd")'
 DENSE = 1000  # up to this many samples, all of K is decomposed
-LOST = 0.25  # a relative error that leaves nothing of a direction
+SAMPLES_PER_COLUMN = 10  # with fewer for each column of A, a subspace would be nearly all of K anyway
 KRYLOV_WIDTH = 8  # a search for K's dominant directions starts from so many random ones,
 KRYLOV_DEPTH = 16  # and multiplies them by K so many times
 UNSEEN = 10  # the error in K may be so many times what its most negative eigenvalue shows
@@ -106,6 +115,11 @@ class Kernel:
         return np.asarray(scipy.linalg.eigvalsh(quotient, gram), float), lengths(residual) / math.sqrt(self.norm)
 
 
+def is_large(N: int, d: int) -> bool:
+    """Whether to decompose K only on a subspace."""
+    return N > max(DENSE, SAMPLES_PER_COLUMN * d)
+
+
 def identity(name: str, symbol: str, gram: Matrix, rounding: float, precision: Precision) -> Condition:
     """That `gram`, which the reader knows as `symbol`, is the identity matrix."""
     errors = np.abs(gram - np.eye(len(gram)))
@@ -154,7 +168,8 @@ def mrc_init(inputs: Values, outputs: Values, precision: Precision, partial: boo
     shortfall = 1 - values[::-1] / dominant
     yield precision.condition(
         "objective: A spans the d dominant eigenvectors of K, Figure 1", max(0.0, float(shortfall.max())),
-        K.noise + (GROWTH * precision.eps + error_in_K) * kappa, precision.floor, f"eigenvalue {shortfall.argmax()}", cost,
+        K.noise + (GROWTH * precision.eps + error_in_K) * kappa, precision.floor,
+        f"eigenvalue {shortfall.argmax()}", cost,
     )
     objective = Objective(1 - values.sum() / dominant.sum(), 1.0, dominant.sum() * K.unit, precision.granted)
     yield objective.condition(precision, lambda i: cost)

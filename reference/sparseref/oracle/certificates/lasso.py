@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from sparseref.oracle.certificates.duality import OPTIMAL, Lasso, Proof, proofs, size
 from sparseref.oracle.certificates.greedy import dictionaries
-from sparseref.oracle.certificates.tolerance import Precision, lengths, nonzero, worst_sample
+from sparseref.oracle.certificates.tolerance import DOUBLE, Precision, lengths, nonzero, worst_sample
 from sparseref.oracle.contract import Values
 from sparseref.oracle.verdict import Condition
 from sparseref.oracle.wording import apart
@@ -51,9 +51,9 @@ def distances_between(X: Matrix, B: Matrix) -> Matrix:
 
 
 def lcc_batches(
-    inputs: Values, S: Matrix, samples: Labels, power: int = 2, with_labels: bool = False
+    inputs: Values, S: Matrix, samples: Labels, power: int = 2, with_labels: bool = False, expanded: bool = False
 ) -> Iterator[Batch]:
-    """`power` and `with_labels` change the distance, only to recognise mistakes."""
+    """`power`, `with_labels` and `expanded` change the distance, only to recognise mistakes."""
     Z = inputs["X"]
     F = inputs["B"]
     if "Y" in inputs:  # the samples and the atoms of (1)
@@ -68,6 +68,9 @@ def lcc_batches(
         scale = np.where(z.any(axis=0), lengths(z), sizes.max() or 1.0)[:, None]
         units = np.where(sizes > 0, sizes / scale, 1)
         distances = distances_between(z[:measured], F[:measured]) / scale
+        if expanded:  # |x|^2 - 2 x'b + |b|^2 loses whatever is below the rounding of its terms
+            rounding = math.sqrt(DOUBLE.noise(measured)) * lengths(z[:measured])[:, None] / scale
+            distances[distances < rounding] = 0
         penalties = inputs["lambda_c"] * distances**power * scale ** (power - 2) / units
         yield Batch(block, Lasso(atoms, z.T / scale, penalties), S[:, block].T * units, units, scale[:, 0] ** 2)
 

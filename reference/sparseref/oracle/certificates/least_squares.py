@@ -34,7 +34,7 @@ class Fit(NamedTuple):
         return Objective(self.excess, least, self.scale**2, if_exact(least, precision) + precision.granted**2)
 
     def condition(self, name: str, precision: Precision, row: int = 0, where: str = "") -> Condition:
-        return precision.condition(name, float(self.miss[row]), float(self.rounding[row]), float(self.floor[row]), where)
+        return precision.condition(name, self.miss[row], self.rounding[row], self.floor[row], where)
 
 
 class Design:
@@ -116,7 +116,7 @@ def comparison(subject: str, objective: Objective, i: int = 0) -> str:
 def best_atoms(
     name: str, subject: str, design: Design, T: Matrix, W: Matrix, scale: float, constant: float, numbers: Any
 ) -> Iterator[Condition]:
-    """The columns of W are atoms with these `numbers`. `constant` is the part of the objective that they cannot change."""
+    """The columns of W are atoms with these `numbers`. They cannot change the part `constant` of the objective."""
     fit = design.fit(T, W, np.array([scale]))
     objective = fit.objective(design.precision, constant)
     condition = fit.condition(name, design.precision)
@@ -129,7 +129,11 @@ def best_atoms(
 
 
 def mrc_dictionary(inputs: Values, outputs: Values, precision: Precision, in_turn: bool = True) -> Iterator[Condition]:
-    Z, labels, D, atom_labels, X = (inputs[name] for name in ("Z", "labels", "D", "atom_labels", "X"))
+    Z = inputs["Z"]
+    D = inputs["D"]
+    X = inputs["X"]
+    labels = inputs["labels"]
+    atom_labels = inputs["atom_labels"]
     alpha = alpha_of(inputs)
     residual = Z - D @ X
     residual_lengths = lengths(residual)
@@ -163,7 +167,9 @@ def mrc_dictionary(inputs: Values, outputs: Values, precision: Precision, in_tur
 
 
 def lcc_basis(inputs: Values, outputs: Values, precision: Precision) -> Iterator[Condition]:
-    X, Y, S, lambda_c = (inputs[name] for name in ("X", "Y", "S", "lambda_c"))
+    X = inputs["X"]
+    S = inputs["S"]
+    lambda_c = inputs["lambda_c"]
     # Up to a constant, the penalty pulls each atom to the weighted mean of its samples.
     mass = np.abs(S).sum(axis=1)
     means = X @ np.abs(S).T / nonzero(mass)
@@ -174,7 +180,7 @@ def lcc_basis(inputs: Values, outputs: Values, precision: Precision) -> Iterator
     constant = lambda_c * scatter(X / (scale or 1), np.abs(S))
     yield from best_atoms("B minimises (1)", "Your B", design, T, outputs["B"], scale, constant, range(len(S)))
 
-    fit = penalised(S, Y, outputs["w"], inputs["nu"], precision)
+    fit = penalised(S, inputs["Y"], outputs["w"], inputs["nu"], precision)
     yield from best_weights("w minimises |Y - w'S|^2 + nu |w|^2", fit, precision)
 
 
@@ -189,8 +195,10 @@ def scatter(X: Matrix, weights: Matrix) -> float:
 
 
 def ridge(inputs: Values, outputs: Values, precision: Precision) -> Iterator[Condition]:
-    S, Y = inputs["S"], inputs["Y"]
-    w, b = outputs["w"], outputs["b"]
+    S = inputs["S"]
+    Y = inputs["Y"]
+    w = outputs["w"]
+    b = outputs["b"]
     fit = penalised(S, Y, w, inputs["lambda_r"], precision, centre=True)
     best_b = np.mean(Y - w.T @ S, axis=1)
     shift = np.abs(b - best_b)

@@ -8,12 +8,14 @@ import numpy as np
 
 from sparseref.oracle.certificates.greedy import Atoms, Node
 from sparseref.oracle.certificates.tolerance import SINGLE, length, lengths, nonzero
-from sparseref.oracle.contract import Values, alpha_of
+from sparseref.oracle.contract import WITH_ALPHA, Values, alpha_of
 from sparseref.plumbing.arrays import Matrix, Vector
 
 ONE_BASED = "one-based labels (classes are 0..C-1, with C = max(atom_labels) + 1)"
 TRANSPOSED = "a transposed result (samples and atoms are columns)"
+EXPANDED = "distances computed as |x|^2 - 2 x'b + |b|^2, which loses small ones far from the origin"
 PRINTED = {"mrc_init": "printed_init", "mrc_transform": "printed_transform"}
+CONSTRAINED = {printed: ours for ours, printed in PRINTED.items()}
 PURSUITS = ("omp", "mrc_code", "mrc_residuals")
 
 
@@ -47,8 +49,9 @@ def order_recursive(atoms: Atoms, node: Node) -> Vector:
 
 def misreadings(step: str, inputs: Values, outputs: Values) -> Iterator[Misreading]:
     yield Misreading(TRANSPOSED, outputs={k: v.T for k, v in outputs.items()})
-    for name in outputs if len(outputs) > 1 else ():
-        yield Misreading(TRANSPOSED, outputs={name: outputs[name].T})
+    if len(outputs) > 1:
+        for name in outputs:
+            yield Misreading(TRANSPOSED, outputs={name: outputs[name].T})
     if step in PURSUITS:
         yield from of_pursuit(step, inputs, outputs)
     if step == "mrc_code" and outputs["X"].shape == (inputs["D"].shape[1], inputs["Z"].shape[1]):
@@ -58,9 +61,10 @@ def misreadings(step: str, inputs: Values, outputs: Values) -> Iterator[Misreadi
     if step in PRINTED:
         yield Misreading(f"Figure 1 as printed, whose plain eigenvectors have A'A = I where (11) needs A'KA = I. "
                          f"To have it judged as printed, call the function {PRINTED[step]}", step=PRINTED[step])
-    for ours in (name for name, printed in PRINTED.items() if printed == step):
+    if step in CONSTRAINED:
+        ours = CONSTRAINED[step]
         yield Misreading(f"the step with A'KA = I. To have it judged so, call the function {ours}", step=ours)
-    if step in ("mrc_code", "mrc_dictionary", "l1_code"):
+    if step in WITH_ALPHA:
         yield from of_alpha(step, inputs)
     if step == "mrc_dictionary":
         yield Misreading("every class sees the old D, not those already updated", options={"in_turn": False})
@@ -69,6 +73,7 @@ def misreadings(step: str, inputs: Values, outputs: Values) -> Iterator[Misreadi
     if step in ("lcc_code", "lcc_supervised_code"):
         yield Misreading("the unsquared distance, as the abstract prints the feature map", options={"power": 1})
         yield Misreading("a plain lasso, without the distances", options={"power": 0})
+        yield Misreading(EXPANDED, options={"expanded": True})
     if step == "lcc_supervised_code":
         yield Misreading("distances that include the label rows", options={"with_labels": True})
         yield Misreading("lambda_w for sqrt(lambda_w) on the label rows", {"lambda_w": inputs["lambda_w"] ** 2})
@@ -99,12 +104,19 @@ def of_pursuit(step: str, inputs: Values, outputs: Values) -> Iterator[Misreadin
 def implied_penalty(inputs: Values, X: Matrix) -> Iterator[float]:
     """The lam for which the largest code would be an l1 code, since its slopes on its support are then lam."""
     j = np.argmax(np.abs(X).sum(axis=0))
-    support, atom_labels = np.flatnonzero(X[:, j]), inputs["atom_labels"]
-    D, classes = inputs["D"][:, support], atom_labels[support]
+    support = np.flatnonzero(X[:, j])
+    if not len(support):
+        return
+    z = inputs["Z"][:, j]
+    x = X[support, j]
+    D = inputs["D"][:, support]
+    classes = inputs["atom_labels"][support]
     penalised = (classes[:, None] == classes) & (classes != inputs["labels"][j])
-    slopes = 2 * (D.T @ inputs["Z"][:, j] - D.T @ D * (1 + alpha_of(inputs) * penalised) @ X[support, j])
-    rounding = SINGLE.stop * length(inputs["Z"][:, j]) * lengths(D).max(initial=0)
-    if len(support) and (lam := np.median(slopes * np.sign(X[support, j]))) > rounding:
+    gram = D.T @ D * (1 + alpha_of(inputs) * penalised)
+    slopes = 2 * (D.T @ z - gram @ x)
+    lam = np.median(slopes * np.sign(x))
+    rounding = SINGLE.stop * length(z) * lengths(D).max()
+    if lam > rounding:
         yield float(lam)
 
 
@@ -140,15 +152,17 @@ def of_labels(inputs: Values, outputs: Values) -> Iterator[Misreading]:
 
 def signature(step: str, inputs: Values, outputs: Values) -> str:
     """A mistake that shows on the face of a well-formed output."""
-    for name in outputs.keys() & inputs.keys():
-        if np.array_equal(outputs[name], inputs[name]):
+    for name in outputs:
+        if name in inputs and np.array_equal(outputs[name], inputs[name]):
             return f"{name} is returned unchanged"
     if step == "mrc_code":
         first = inputs["labels"] == 0
         if first.any() and not outputs["X"][:, first].any() and outputs["X"].any():
             return ONE_BASED
     if step == "mrc_dictionary":
-        used, first, D = inputs["X"].any(axis=1), inputs["atom_labels"] == 0, outputs["D"]
+        D = outputs["D"]
+        used = inputs["X"].any(axis=1)
+        first = inputs["atom_labels"] == 0
         skipped = not D[:, first].any() or np.allclose(D[:, first], inputs["D"][:, first], rtol=SINGLE.eps, atol=0)
         if used[first].any() and skipped and D.any():
             return ONE_BASED

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 
 from sparseref.oracle.certificates import eigen, transform
-from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, Precision, lengths
+from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, LOST, Precision, lengths
 from sparseref.oracle.contract import Values
 from sparseref.oracle.verdict import Condition
 from sparseref.plumbing.arrays import Matrix, Vector
@@ -19,7 +19,7 @@ STRICT = 1e-5  # for `solved`: A'A = I does not involve K, so only the residual 
 
 def orthonormality(A: Matrix, precision: Precision) -> Condition:
     condition = eigen.identity(ORTHONORMAL, "A'A", A.T @ A, precision.noise(len(A)), precision)
-    if condition.status == "right" and condition.miss * A.shape[1] > 2 * eigen.LOST:  # as a large tol may allow
+    if condition.status == "right" and condition.miss * A.shape[1] > 2 * LOST:  # as a large tol may allow
         return replace(condition, doubt=eigen.TOO_FAR)
     return condition
 
@@ -56,7 +56,7 @@ def printed_transform(inputs: Values, outputs: Values, precision: Precision) -> 
     scale = problem.scale * K.norm
     basis = eigen.orthonormal(np.hstack([problem.KP, problem.KU]))  # R1 - R2 vanishes outside it
     values = scipy.linalg.eigvalsh(basis.T @ problem.R(basis) / scale)
-    optimum = np.sort(np.append(values, np.zeros(N - len(values))))[:d]
+    optimum = np.sort(np.append(values, np.zeros(N - len(values))))[:d].astype(float)
     inverted = (precision.eps + K.skew) * problem.inversion
     rounding = precision.eps * (2 * GROWTH + math.sqrt(N)) + K.skew + inverted
     floor = max(precision.floor, DOUBLE.solved)

@@ -14,8 +14,10 @@ from sparseref.oracle.certificates.greedy import Atoms, Node, Rule, Search, dict
 from sparseref.oracle.certificates.objective import Objective, if_exact
 from sparseref.oracle.certificates.tolerance import (
     DOUBLE,
+    GROWTH,
     ILL_CONDITIONED,
     LIMIT,
+    LOST,
     Precision,
     lengths,
     nonzero,
@@ -189,7 +191,8 @@ class CodeSearch:
             orthogonal = replace(orthogonal, where=f", atom {k}", cost=cost)
         if stopped.status == "wrong":
             k = int(self.search.scores(node).argmax())
-            cost = f"{self.subject} stops at {len(node.picks)} of {self.search.T0} atoms, though atom {k} would improve it"
+            cost = (f"{self.subject} stops at {len(node.picks)} of {self.search.T0} atoms,"
+                    f" though atom {k} would improve it")
             stopped = replace(stopped, cost=cost)
         return [orthogonal, stopped, greedy]
 
@@ -210,7 +213,8 @@ class CodeSearch:
 def mrc_residuals(
     inputs: Values, outputs: Values, precision: Precision, samples: Labels, rule: Rule = per_unit_length,
 ) -> Iterator[Condition]:
-    Z, T0 = inputs["Z"], inputs["T0"]
+    Z = inputs["Z"]
+    T0 = inputs["T0"]
     scale = lengths(Z[:, samples])
     R = outputs["R"][:, samples] / nonzero(scale) / nonzero(scale)
     owed = np.zeros_like(R)
@@ -246,7 +250,9 @@ def residual_cost(given: float, owed: float, sample: int, c: int) -> str:
 def near_residuals(R: Matrix, owed: Matrix, energy: Vector, samples: Labels, precision: Precision) -> Condition:
     """The classes compete, so the smallest residual need only be accurate beside the next smallest."""
     runner_up = np.sort(owed, axis=0)[min(1, len(R) - 1)]
-    spare = LIMIT * np.maximum(runner_up - owed, 0) + if_exact(owed, precision) + precision.granted
+    # A port may find R by subtraction from |z|^2. That loses a few eps, which must leave R its leading digit.
+    subtraction = np.minimum(GROWTH * precision.eps, LOST * owed)
+    spare = LIMIT * np.maximum(runner_up - owed, 0) + subtraction + if_exact(owed, precision) + precision.granted
     objective = Objective(np.abs(R - owed).ravel(), owed.ravel(), np.tile(energy, len(R)), spare.ravel())
 
     def words(index: int) -> str:

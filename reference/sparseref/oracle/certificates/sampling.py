@@ -3,13 +3,13 @@
 import numpy as np
 
 from sparseref.oracle.certificates import lasso, lockstep
-from sparseref.oracle.certificates.greedy import dictionaries
+from sparseref.oracle.certificates.greedy import Atoms, dictionaries
 from sparseref.oracle.certificates.tolerance import DOUBLE, lengths, nonzero
 from sparseref.oracle.contract import Values
-from sparseref.plumbing.arrays import Labels, Vector
+from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
 SUSPECTS = 4  # for each cheap condition
-BLOCK = 64
+BLOCK = 64  # samples at once, whose picks' Gram matrices must fit into memory
 
 
 def chosen(step: str, inputs: Values, outputs: Values, N: int, most: int, seed: int) -> Labels:
@@ -18,7 +18,8 @@ def chosen(step: str, inputs: Values, outputs: Values, N: int, most: int, seed: 
     samples = set(order[:most].tolist())
     for miss in misses(step, inputs, outputs):
         miss = np.nan_to_num(miss, nan=np.inf)
-        samples |= {int(j) for j in np.argsort(-miss)[:SUSPECTS] if miss[j] > DOUBLE.floor}
+        worst = np.argsort(-miss)[:SUSPECTS]
+        samples.update(int(j) for j in worst if miss[j] > DOUBLE.floor)
     return np.array(sorted(samples))
 
 
@@ -26,22 +27,45 @@ def misses(step: str, inputs: Values, outputs: Values) -> list[Vector]:
     """Each is large for a sample that is likely to be wrong. They only rank: the certificate decides."""
     if step in ("lcc_code", "lcc_supervised_code"):
         return [lasso.largest_moves(inputs, outputs["S"])]
+    if step == "mrc_residuals":
+        return residual_misses(inputs, outputs["R"])
+    return code_misses(inputs, outputs["X"])
+
+
+def residual_misses(inputs: Values, R: Matrix) -> list[Vector]:
+    """A residual may be above what one pick leaves, or negative, or suspiciously small."""
     scale = nonzero(lengths(inputs["Z"]))
     Z = inputs["Z"] / scale
-    if step == "mrc_residuals":
-        D, R = inputs["D"] / nonzero(lengths(inputs["D"])), outputs["R"] / scale**2
-        after_one = [1 - ((D[:, inputs["atom_labels"] == c].T @ Z) ** 2).max(axis=0, initial=0) for c in range(len(R))]
-        return [(R - after_one).max(axis=0), -R.min(axis=0), 1 - R.max(axis=0), 1 - R.min(axis=0)]
+    D = inputs["D"] / nonzero(lengths(inputs["D"]))
+    R = R / scale**2
+    after_one_pick = np.empty_like(R)
+    for c in range(len(R)):
+        correlations = D[:, inputs["atom_labels"] == c].T @ Z
+        after_one_pick[c] = 1 - np.max(correlations**2, axis=0, initial=0)
+    return [(R - after_one_pick).max(axis=0), -R.min(axis=0), 1 - R.max(axis=0), 1 - R.min(axis=0)]
 
-    not_orthogonal, count, left = np.zeros((3, len(scale)))
-    for atoms, members in dictionaries(inputs, np.arange(len(scale))):
+
+def code_misses(inputs: Values, X: Matrix) -> list[Vector]:
+    """A code may not be the best one on its own atoms, or be too long, or be short and leave much."""
+    N = X.shape[1]
+    slope = np.zeros(N)
+    count = np.zeros(N)
+    left = np.zeros(N)
+    for atoms, members in dictionaries(inputs, np.arange(N)):
         for block in np.split(members, range(BLOCK, len(members), BLOCK)):
-            x = outputs["X"][:, block].T
-            support, count[block] = lockstep.supports(x, lockstep.MOST_PICKS)
-            code = np.take_along_axis(x, support, axis=1) * atoms.lengths[support] / scale[block, None] * (support >= 0)
-            products = np.einsum("ntd,dn->nt", atoms.top[support], Z[:, block])
-            slopes = products - (atoms.gram(support, support) @ code[:, :, None])[:, :, 0]
-            left[block] = 1 - np.sum(code * (products + slopes), axis=1)
-            slopes -= inputs.get("lam", 0) / 2 * np.sign(code) / nonzero(atoms.lengths[support]) / scale[block, None]
-            not_orthogonal[block] = np.sum(np.abs(slopes) * (support >= 0), axis=1)
-    return [not_orthogonal, count - inputs["T0"], np.where(count < inputs["T0"], left, 0)]
+            measured = on_own_atoms(atoms, inputs["Z"][:, block], X[:, block].T, inputs.get("lam", 0))
+            slope[block], count[block], left[block] = measured
+    return [slope, count - inputs["T0"], np.where(count < inputs["T0"], left, 0)]
+
+
+def on_own_atoms(atoms: Atoms, Z: Matrix, x: Matrix, lam: float) -> tuple[Vector, Labels, Vector]:
+    """For each code, which is a row of x: the sum of its slopes, its number of atoms, and its squared residual."""
+    scale = nonzero(lengths(Z))[:, None]
+    support, count = lockstep.supports(x, lockstep.MOST_PICKS)
+    is_used = support >= 0
+    code = np.take_along_axis(x, support, axis=1) * atoms.lengths[support] / scale * is_used
+    products = np.einsum("ntd,nd->nt", atoms.top[support], Z.T / scale)
+    slopes = products - (atoms.gram(support, support) @ code[:, :, None])[:, :, 0]
+    left = 1 - np.sum(code * (products + slopes), axis=1)
+    slopes -= lam / 2 * np.sign(code) / nonzero(atoms.lengths[support]) / scale
+    return np.sum(np.abs(slopes) * is_used, axis=1), count, left

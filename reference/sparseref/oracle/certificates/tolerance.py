@@ -10,6 +10,7 @@ from sparseref.oracle.verdict import Condition
 from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
 LIMIT = 0.02  # the largest share that an allowance may hide: of an objective, or of the scale of a miss
+LOST = 0.25  # a relative error at which a number, or a direction, is as good as lost
 GROWTH = 8  # a stable solver loses at most this many eps per unit of condition number
 ILL_CONDITIONED = "the case is too ill-conditioned for this precision"
 
@@ -42,7 +43,8 @@ class Precision:
         self, name: str, miss: float, rounding: float, floor: float, where: str = "", cost: str = ""
     ) -> Condition:
         """Holds `miss` against what rounding and thresholds explain. For a miss that bounds the error of the answer."""
-        tolerance = self.allow(rounding + floor)
+        miss = float(miss)
+        tolerance = float(self.allow(rounding + floor))
         if miss > tolerance:
             return Condition(name, miss, tolerance, where, cost=cost)
         if rounding <= LIMIT:

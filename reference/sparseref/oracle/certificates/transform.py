@@ -9,9 +9,18 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from sparseref.oracle.certificates.eigen import CONSTRAINT, DENSE, IDLE, LOST, TOO_FAR, Kernel, norm
+from sparseref.oracle.certificates.eigen import CONSTRAINT, IDLE, TOO_FAR, Kernel, is_large, norm
 from sparseref.oracle.certificates.objective import Objective
-from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, ILL_CONDITIONED, LIMIT, Precision, lengths, nonzero
+from sparseref.oracle.certificates.tolerance import (
+    DOUBLE,
+    GROWTH,
+    ILL_CONDITIONED,
+    LIMIT,
+    LOST,
+    Precision,
+    lengths,
+    nonzero,
+)
 from sparseref.oracle.contract import Values
 from sparseref.oracle.verdict import Condition
 from sparseref.oracle.wording import apart, percent
@@ -34,7 +43,9 @@ class Transform:
     """The problem of the A step, with R1 - R2 of (15)-(16) as the operator K (P Q P' - P U - U'P') K."""
 
     def __init__(self, inputs: Values, K: Kernel) -> None:
-        labels, atom_labels, X = (inputs[name] for name in ("labels", "atom_labels", "X"))
+        labels = inputs["labels"]
+        atom_labels = inputs["atom_labels"]
+        X = inputs["X"]
         self.K = K
         self.C = int(atom_labels.max()) + 1
         self.A = inputs["A"] * math.sqrt(K.unit)
@@ -173,7 +184,7 @@ def a_step(inputs: Values, outputs: Values, precision: Precision) -> Iterator[Co
     A = outputs["A"] * math.sqrt(K.unit)
     D = outputs["D"] / math.sqrt(K.unit)
     N, d = A.shape
-    if N > max(DENSE, 10 * d):  # R1 - R2 vanishes outside the span of P and U'; the last block supplies zeros
+    if is_large(N, d):  # R1 - R2 vanishes outside the span of P and U'; the last block supplies zeros
         K.decompose([problem.A, problem.P, problem.U.T, K @ np.random.default_rng(1).standard_normal((N, d))])
     else:
         K.decompose(None)
@@ -196,7 +207,9 @@ def a_step(inputs: Values, outputs: Values, precision: Precision) -> Iterator[Co
     atoms = problem.dictionary(A, D, inputs["X"], rounding, lengths(problem.D))
     # Formed as ((A'K)K)A, the normal equations of (17) carry rounding that the old A magnifies once more.
     at_worst = min(LIMIT, precision.eps * K.conditioning(problem.A) * problem.inversion)
-    yield replace(atoms, doubt=NORMAL) if atoms.tolerance < atoms.miss <= at_worst else atoms
+    if atoms.status == "wrong" and atoms.miss <= at_worst:
+        atoms = replace(atoms, doubt=NORMAL)
+    yield atoms
 
     _, was_feasible = K.feasibility(problem.A)
     if was_feasible:
