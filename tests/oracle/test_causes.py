@@ -23,7 +23,7 @@ def kind(step, N=30):
 
 
 def figures(text):
-    return [float(number) for number in re.findall(r"-?\d[\d.]*(?:e[+-]\d+)?", text)]
+    return [float(number) for number in re.findall(r"-?\d+(?:\.\d+)?(?:e[+-]\d+)?", text)]
 
 
 @pytest.mark.parametrize("wrong", [wrong for wrong in WRONG if wrong.named], ids=str)

@@ -112,9 +112,8 @@ def has_shape(array: Matrix, letters: str, sizes: dict[str, int]) -> bool:
     if array.ndim != len(letters):
         return False
     for letter, size in zip(letters, array.shape, strict=True):
-        if sizes.setdefault(letter, size) != size:
-            return False
-    return True
+        sizes.setdefault(letter, size)
+    return array.shape == tuple(sizes[letter] for letter in letters)
 
 
 def typed(name: str, array: Matrix) -> Any:
