@@ -128,7 +128,7 @@ def test_answers_to_exported_vectors_are_graded(folder, monkeypatch):
     ("replay missing", "missing does not exist"),
     ("check --outputs answers --quick", "not for --outputs"),
     ("check --outputs missing", "missing does not exist"),
-    ("check --outputs cut.zip", "cut.zip is truncated"),
+    ("check --outputs cut.zip", "cut.zip is damaged or truncated"),
     ("vectors port.m", "port.m"),
     ("reproduce table1 --data missing", "missing"),
 ])

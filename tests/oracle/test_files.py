@@ -105,7 +105,7 @@ def test_the_first_release_s_files_still_open():
 @pytest.mark.skipif(not shutil.which("octave"), reason="Octave is not installed")
 def test_the_octave_port_of_the_manual_passes_and_a_slip_in_it_is_named(exported, tmp_path):
     program = (HERE / "port.m").read_text()
-    assert program in (HERE.parent.parent / "reference/README.md").read_text(encoding="utf-8")
+    assert program in (HERE.parent.parent / "reference/oracle.md").read_text(encoding="utf-8")
     shutil.copytree(exported / "mat", tmp_path / "vectors")
     slip = program.replace("answers", "slips").replace("sqrt(lambda_r)", "lambda_r").replace("_*", "_digits*")
     (tmp_path / "port.m").write_text(program + slip + "save('text.mat', 'w', 'b');\n")
@@ -182,7 +182,7 @@ def npz_that_promises(shape):
 X = np.array([[0.0], [2.0]])
 SHAPE, HUGE = np.int32([2, 1]).tobytes(), np.int32([10**6, 10**6]).tobytes()
 UNREADABLE = {
-    "empty": (b"", "truncated"),
+    "empty": (b"", "it is empty"),
     "text": (b"0\r\n2\r\n", "not an .npz, .npy or .mat"),
     "cut npz": (npz(X=X)[:-30], "truncated"),
     "cut mat": (mat(X=X)[:-5], "truncated"),

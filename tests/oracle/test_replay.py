@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import subprocess
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,23 +12,11 @@ import scipy.io
 import scipy.sparse
 
 from oracle import programs
+from oracle.bugs import BUGS, place_of
+from oracle.programs import data, dump_of
 from sparseref import cli, fast, oracle
-from sparseref.experiments.digits import load_digits
 
 HERE = Path(__file__).parent
-
-
-@cache
-def data():
-    images, digits = load_digits()
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(digits < 3))[:32]
-    return images[rows[:24]].T / 255, digits[rows[:24]].astype(int), images[rows[24:]].T / 255
-
-
-def dump_of(paper, *twists, precision="float64", **settings):
-    Y, labels, Y_new = data()
-    targets = labels if paper == "mrc" else np.where(labels == np.arange(3)[:, None], 1.0, -1.0)
-    return getattr(programs, paper)(Y, targets, Y_new, *twists, dtype=np.dtype(precision).type, **settings)
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
@@ -52,31 +39,60 @@ def test_harmless_differences_pass_and_every_call_is_judged(paper, twists, preci
     assert report.verdicts[-1].step == "predictions"
 
 
-@pytest.mark.parametrize(("paper", "twist", "where", "words"), [
-    ("mrc", "stale Z", "mrc_code, call 2", "a stale Z"),
-    ("mrc", "stale D", "mrc_code, call 2", "a stale D"),
-    ("mrc", "stale codes", "mrc_dictionary, call 2", "a stale X"),
-    ("mrc", "T0 - 1", "mrc_code, call 1", "fewer than T0"),
-    ("mrc", "T0 - 1 at test", "mrc_residuals, call 1", "fewer than T0"),
-    ("mrc", "rescaled for the coder alone", "mrc_dictionary, call 1", ""),
-    ("mrc", "rescaled without the codes", "mrc_transform, call 1", ""),
-    ("mrc", "used atoms redrawn", "mrc_unused", "keeps its direction"),
-    ("mrc", "another width at test time", "mrc_residuals, call 1", ""),
-    ("mrc", "swapped classes", "predictions", "least residual"),
-    ("mrc", "one-based predictions", "predictions", "0..C-1"),
-    ("lcc", "stale codes", "lcc_basis, call 2", "a stale S"),
-    ("lcc", "stale w", "lcc_supervised_code, call 2", "a stale w"),
-    ("lcc", "stale B", "lcc_code, call 1", "a stale B"),
-    ("lcc", "the head sees the training codes", "ridge, call 1", "a stale S"),
-    ("lcc", "another lambda_c at test time", "lcc_code, call 2", ""),
-    ("lcc", "the loop's w predicts", "predictions", ""),
-    ("lcc", "no intercept", "predictions", ""),
-    ("lcc", "swapped classes", "predictions", ""),
-])
-def test_a_bug_between_right_steps_is_found_where_it_first_shows(paper, twist, where, words):
+# One bug for each kind of substitution, and for each place without one. `python -m oracle.bugs` runs them all.
+TRIED = [
+    "another width in training", "polynomial without coef0", "A dumped column-major", "stale Z", "T0 - 1",
+    "stale codes", "labels taken as sorted", "rescaled for the coder alone", "rescaled without the codes",
+    "stage 3 gets the old atoms", "another width at test time", "the last but one A predicts",
+    "the last but one model predicts", "one-based predictions", "swapped classes", "the largest residual wins",
+    "stale w", "stale B", "nu for lambda_r", "another lambda_c at test time", "the loop's w predicts", "no intercept",
+    "kernel centred", "stage 2 skips the last sample", "used atoms redrawn", "the head's targets are 0 and 1",
+]
+
+
+@pytest.mark.parametrize("bug", [bug for bug in BUGS if bug.twist in TRIED], ids=lambda bug: bug.twist)
+def test_a_bug_is_found_where_it_first_shows_with_its_true_cause_or_none(bug):
     """In float32, whose tolerances are the wider."""
-    (failure,) = oracle.replay(dump_of(paper, twist, precision="float32"), "float32").failures
-    assert failure.reason.startswith(f"{where}: WRONG") and words in failure.reason
+    report = oracle.replay(dump_of(bug.paper, bug.twist, precision="float32"), "float32")
+    (failure,) = report.failures
+    assert place_of(failure) == bug.where
+    if bug.cause:
+        assert re.search(bug.cause, failure.mistake), failure
+    else:
+        assert not failure.mistake and "not dumped" in str(report)
+
+
+def test_inputs_that_would_let_any_result_pass_explain_nothing():
+    """With codes of zeros, every A that keeps the constraint is as good as any other."""
+    (failure,) = oracle.replay(dump_of("mrc", "stage 3 gets the first A")).failures
+    assert "mrc_init_A" in failure.mistake and "zero" not in failure.mistake
+
+
+def test_a_setting_is_found_to_the_digits_that_float64_needs():
+    dump = dump_of("mrc", gamma=0.0123456789)
+    assert "gamma = 0.01235 in place of 0.02" in oracle.replay(dump | {"gamma": 0.02}).failures[0].mistake
+
+
+def test_no_cause_is_named_for_one_wrong_prediction():
+    dump = dump_of("mrc")
+    dump["predictions"][0] = dump["mrc_residuals_R"][:, 0].argmax()
+    (failure,) = oracle.replay(dump).failures
+    assert failure.step == "predictions" and not failure.mistake
+
+
+def test_a_tolerance_loosens_its_own_step_alone():
+    dump = dump_of("lcc", iterations=1)
+    dump["ridge_b"] *= 1 + 1e-6
+    dump["predictions"] = dump["ridge_w"].T @ dump["lcc_code_S_2"] + dump["ridge_b"][:, None]
+    assert oracle.replay(dump, tol={"ridge": 1e-4}).ok
+    assert [failure.step for failure in oracle.replay(dump, tol={"lcc_code": 1e-4}).failures] == ["ridge"]
+
+
+def test_a_tolerance_reaches_a_step_that_takes_Z():
+    dump = dump_of("mrc", iterations=1)
+    dump["mrc_residuals_R"] *= 1 + 1e-6
+    (verdict,) = (each for each in oracle.replay(dump, tol={"mrc_residuals": 1e-4}).verdicts if each.tol)
+    assert verdict.step == "mrc_residuals" and verdict.ok and verdict.worst.miss > 1e-8
 
 
 def test_the_program_s_own_kernel_values_are_compared_and_trusted_only_for_lack_of_samples():
@@ -100,7 +116,7 @@ def test_a_dump_whose_kernel_matrix_would_not_fit_is_refused_at_once():
 
 def test_alpha_is_that_of_the_dump():
     assert oracle.replay(dump_of("mrc", alpha=0.25)).ok
-    assert oracle.replay(dump_of("mrc", "the paper's alpha", alpha=0.25)).failures[0].step == "mrc_code"
+    assert oracle.replay(dump_of("mrc", "no alpha in stage 2", alpha=0.25)).failures[0].mistake.count("alpha") == 1
 
 
 def test_any_of_the_tied_classes_may_be_predicted():
@@ -165,6 +181,49 @@ def test_a_dump_is_read_as_other_languages_write_it(paper, tmp_path):
         (folder / "predictions.npy").write_bytes(damaged)
         report = oracle.replay(folder)
         assert report.status == "unjudged" and "predictions.npy" in str(report)
+
+
+def test_the_hidden_folders_in_a_dump_are_skipped(tmp_path):
+    dump = dump_of("lcc", iterations=1)
+    (tmp_path / ".ipynb_checkpoints").mkdir()
+    for name, value in dump.items():
+        np.save(tmp_path / name, value)
+        np.save(tmp_path / ".ipynb_checkpoints" / name, 2 * value)
+    assert oracle.replay(tmp_path).ok
+
+
+def as_struct(path, dump):
+    scipy.io.savemat(path, {"run": dump}, appendmat=False)
+
+
+def as_dict(path, dump):
+    with path.open("wb") as file:
+        np.save(file, dump)
+
+
+def as_csv(path, dump):
+    path.mkdir()
+    for name, value in dump.items():
+        np.savetxt(path / f"{name}.csv", np.atleast_1d(value), delimiter=",")
+
+
+def as_cut_mat(path, dump):
+    scipy.io.savemat(path, dump, appendmat=False)
+    path.write_bytes(path.read_bytes()[:1000])
+
+
+@pytest.mark.parametrize(("write", "words"), [
+    (as_struct, "run is a MATLAB struct with the fields X, Y"),
+    (as_dict, "pickled Python objects"),
+    (as_csv, "X.csv"),
+    (as_cut_mat, "damaged or truncated"),
+    (lambda path, dump: path.mkdir(), "is empty"),
+    (lambda path, dump: path.write_text("iterations = 1"), "but text"),
+])
+def test_what_is_no_dump_is_described(tmp_path, write, words):
+    write(tmp_path / "dump", dump_of("lcc", iterations=1))
+    report = oracle.replay(tmp_path / "dump")
+    assert report.status == "unjudged" and words in str(report) and "lacks" not in str(report)
 
 
 def test_the_command_replays_and_saves_the_failing_call(tmp_path, monkeypatch):

@@ -31,7 +31,7 @@ def on_file() -> dict[str, Recipe]:
 
 def export(folder: str | Path, format: str = "npz", *, generated: bool = False) -> None:
     """Writes manifest.json and a file for each stored vector and hard case, and on request each generated one."""
-    if f".{format}" not in files.WRITTEN:
+    if format not in ("npz", "mat"):
         raise ValueError(f'format must be "npz" or "mat"; got {format!r}')
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,58 +1,92 @@
-"""Reads and writes the oracle's .npz, .npy and .mat files, as people really have them. Nothing is ever unpickled."""
+"""Finds, reads and writes the oracle's files, in folders and zip archives as people really have them."""
 
-import warnings
+import os
+import weakref
 import zipfile
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import numpy as np
-import scipy.io
 import scipy.sparse
 
-from sparseref.oracle.contract import Values, real_array
+from sparseref.oracle import formats
+from sparseref.oracle.contract import STEPS, Values, real_array
+from sparseref.oracle.formats import listed
+from sparseref.oracle.verdict import cause
 from sparseref.plumbing.atomic import whole_file
 
-Opener = Callable[[], AbstractContextManager[IO[Any]]]
+Opener = Callable[[], IO[bytes]]
+Found = dict[str, Opener]  # for the path of each file, the function that opens it
 
-SCHEMA = 1
-WRITTEN = (".npz", ".mat")
-READ = (*WRITTEN, ".npy", ".zip")
-HEAD = 520  # the bytes that tell a file's format: MATLAB puts HDF5's signature after 512 of its own
+SCHEMA = 1  # the version of our formats
+SUFFIXES = (".npz", ".mat", ".npy", ".zip")
 
 
 def write(path: Path, values: Mapping[str, Any]) -> None:
-    """Writes the file whole or not at all."""
-    values = {"schema": SCHEMA, **values}
-    with whole_file(path) as binary:
-        file: Any = binary
-        if path.suffix.lower() == ".mat":  # in MATLAB, arithmetic with an integer rounds its result
-            doubles = {name: v if isinstance(v, str) else np.asarray(v, float) for name, v in values.items()}
-            scipy.io.savemat(file, doubles, do_compression=True, oned_as="column")
-        else:  # readers in other languages often ignore the flag for Fortran order
-            arrays: Values = {name: np.asarray(value, order="C") for name, value in values.items()}
-            np.savez_compressed(file, **arrays)
+    """Writes the file whole or not at all: as .mat if its name ends so, and otherwise as .npz."""
+    writer = formats.write_mat if path.suffix.lower() == ".mat" else formats.write_npz
+    with whole_file(path) as stream:
+        writer(stream, {"schema": SCHEMA, **values})
 
 
-def find(root: Path, above: tuple[Path, ...] = ()) -> dict[str, Opener]:
-    """The files at any depth of a folder or a zip archive, hidden ones aside, each with a function that opens it."""
-    if not above and not root.exists():
+def write_folder(folder: Path, values: Mapping[str, Any]) -> None:
+    """Writes an .npy file for each variable but those of text, which the readers of most languages reject.
+
+    A single number becomes a vector of length 1, since some of them reject an array without dimensions too.
+    """
+    folder.mkdir(exist_ok=True)
+    for name, value in {"schema": SCHEMA, **values}.items():
+        if not isinstance(value, str):
+            with whole_file(folder / f"{name}.npy") as stream:
+                formats.write_npy(stream, np.atleast_1d(value))
+
+
+def words_of_folder(name: str) -> dict[str, str]:
+    """The text that `write_folder` left out. The folder is named after its case, and a case after its step."""
+    for step in STEPS:
+        if name.lower().startswith(f"{step}_"):
+            return {"step": step, "name": name.lower()}
+    return {}
+
+
+def find(root: Path) -> Found:
+    """The files at any depth of a folder or a zip archive. Hidden files and hidden folders inside it are skipped."""
+    if not root.exists():
         raise FileNotFoundError(f"{root} does not exist")
-    found: dict[str, Opener] = {}
-    if root.is_dir():
-        if root.resolve() not in above:  # a link may lead back
-            for path in sorted(root.iterdir()):  # which raises on a folder that we may not read; a glob would skip it
-                found |= find(path, (*above, root.resolve()))
-    elif root.suffix.lower() == ".zip" and zipfile.is_zipfile(root):
-        with zipfile.ZipFile(root) as archive:
-            found = {f"{root}/{member}": partial(open_member, root, member) for member in archive.namelist()}
-    elif root.suffix.lower() == ".zip" and not above:
-        raise ValueError(f"{root} is truncated or not a zip archive")
-    elif root.is_file() or not root.exists():  # a broken link is reported, and a pipe would block
-        found = {str(root): opener(root)}
-    return {name: found[name] for name in found if not as_path(name).name.startswith(".")}
+    if root.suffix.lower() == ".zip" and root.is_file() and not zipfile.is_zipfile(root):
+        raise ValueError(f"{root} is damaged or truncated, or not a zip archive")
+    return dict(walk(root, above=()))
+
+
+def walk(path: Path, above: tuple[Path, ...]) -> Iterator[tuple[str, Opener]]:
+    """`above` holds the folders that led here, since a link may lead back to one of them."""
+    if path.is_dir():
+        if path.resolve() not in above:
+            for inner in sorted(path.iterdir()):  # which raises on a folder that we may not read; a glob would skip it
+                if not is_hidden(inner.name):
+                    yield from walk(inner, (*above, path.resolve()))
+    elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
+        yield from members(path)
+    elif path.is_file() or not path.exists():  # a broken link is reported, and a pipe would block
+        yield str(path), partial(path.open, "rb")
+
+
+def members(path: Path) -> Iterator[tuple[str, Opener]]:
+    """The openers share one archive, which closes with the last of them: to open it is to read its whole index."""
+    try:
+        archive = zipfile.ZipFile(path)
+    except zipfile.BadZipFile as error:
+        raise ValueError(f"{path} is damaged or truncated ({error})") from error
+    for member in archive.infolist():
+        if not member.is_dir() and not any(map(is_hidden, as_path(member.filename).parts)):
+            yield f"{path}/{member.filename}", partial(archive.open, member)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") and name != ".."
 
 
 def as_path(name: str) -> PurePosixPath:
@@ -61,115 +95,106 @@ def as_path(name: str) -> PurePosixPath:
 
 def holds_arrays(name: str, opener: Opener) -> bool:
     """By its name or its first bytes: Octave's `save case` adds no suffix. A file that we cannot open may hold some."""
-    if as_path(name).suffix.lower() in READ:
+    if as_path(name).suffix.lower() in SUFFIXES:
         return True
     try:
         with opener() as stream:
-            start = stream.read(HEAD)
-    except (OSError, RuntimeError, zipfile.BadZipFile):  # the second is that of an encrypted member
+            return formats.begins_as_arrays(stream.read(formats.HEAD))
+    except Exception:  # a damaged or encrypted member of an archive raises one of many kinds
         return True
-    is_npz = start.startswith(b"PK") and b".npy" in start
-    return is_npz or is_foreign(start) or start.startswith((np.lib.format.MAGIC_PREFIX, b"MATLAB 5.0"))
 
 
-def is_foreign(start: bytes) -> bool:
-    return start.startswith((b"# Created by Octave", b"Octave-1", b"MATLAB 7.3")) or b"\x89HDF\r\n" in start
+def without_arrays(root: Path, found: Found) -> str:
+    """Says what a folder or an archive holds, if none of its files is a file of arrays."""
+    if not found:
+        return f"{root} is empty, or holds only hidden files and folders"
+    return f"{root} holds no .npy, .npz or .mat file, but {listed(as_path(name).name for name in found)}"
 
 
-def opener(path: Path) -> Opener:
-    return partial(path.open, "rb")
+class File:
+    """One open file of arrays. A ValueError names the file, and says what it holds or that it is damaged."""
+
+    def __init__(self, name: str, opener: Opener) -> None:
+        self.name = name
+        with self.errors_explained():
+            stream = opener()
+            weakref.finalize(self, stream.close)
+            self.readers = formats.readers(stream, as_path(name).stem)
+            read_schema = self.readers.pop("schema", lambda: SCHEMA)
+            schema = real_array("schema", read_schema()).item()
+        if schema > SCHEMA:
+            raise ValueError(f"{name} has schema {schema:g}, newer than this release's {SCHEMA}; upgrade sparseref")
+
+    def read(self, variable: str) -> Any:
+        with self.errors_explained():
+            return self.readers[variable]()
+
+    @contextmanager
+    def errors_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (formats.OtherContent, FileNotFoundError, PermissionError) as error:
+            raise ValueError(f"cannot read {self.name}: {error}") from error
+        except Exception as error:  # the parsers raise many kinds of error on a damaged file
+            raise ValueError(f"cannot read {self.name}: it is damaged or truncated ({cause(error)})") from error
 
 
-@contextmanager
-def open_member(path: Path, member: str) -> Iterator[IO[bytes]]:
-    with zipfile.ZipFile(path) as archive, archive.open(member) as stream:
-        yield stream
+def read(name: str, opener: Opener) -> Values:
+    """All the variables of one file."""
+    file = File(name, opener)
+    return {variable: file.read(variable) for variable in file.readers}
 
 
 class Variables(Mapping[str, Any]):
-    """The variables of some files. Each is read when asked for, so the others cost nothing and may be anything."""
+    """The variables of some files. Each is read when asked for, so the others may be anything."""
 
-    def __init__(self, found: Mapping[str, Opener]) -> None:
+    def __init__(self, found: Found) -> None:
         self.found = found
+        self.last: File | None = None  # one file stays open, so that its index is not read for each variable
         self.places: dict[str, str] = {}
+        self.words: dict[str, str] = {}
         for name in found:
-            for variable in read(name, found[name], wanted=()):
+            for variable in self.file(name).readers:
                 if self.places.setdefault(variable, name) != name:
                     raise ValueError(f"the variable {variable} is in both {self.places[variable]} and {name}; keep one")
+            if as_path(name).name == "schema.npy":
+                self.words = words_of_folder(Path(os.path.abspath(as_path(name))).parent.stem)
 
     @classmethod
     def at(cls, path: Path) -> "Variables":
         """Those of one file under any name, or of all the files of arrays in a folder or a zip archive."""
-        found = find(path) or ({str(path): opener(path)} if path.is_file() else {})
-        return cls({name: found[name] for name in found if name == str(path) or holds_arrays(name, found[name])})
+        found = find(path)
+        arrays = {name: opener for name, opener in found.items() if name == str(path) or holds_arrays(name, opener)}
+        if not arrays:
+            raise ValueError(without_arrays(path, found))
+        return cls(arrays)
+
+    def file(self, name: str) -> File:
+        if self.last is None or self.last.name != name:
+            self.last = File(name, self.found[name])
+        return self.last
 
     def __getitem__(self, variable: str) -> Any:
-        name = self.places[variable]
-        return read(name, self.found[name], [variable])[variable]
+        if variable not in self.places:
+            return self.words[variable]
+        return self.file(self.places[variable]).read(variable)
 
     def __contains__(self, variable: object) -> bool:
-        return variable in self.places
+        return variable in self.places or variable in self.words
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.places)
+        return iter(self.places | self.words)
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.places | self.words)
 
 
-def read(name: str, opener: Opener, wanted: Collection[str] | None = None) -> Values:
-    """The variables in a file; those that are not `wanted` are None. A ValueError names the file and the cause."""
-    try:
-        with opener() as stream:
-            values = parse(stream, as_path(name).stem, lambda key: wanted is None or key in wanted or key == "schema")
-        schema = real_array("schema", values.pop("schema", SCHEMA)).item()
-    except Exception as error:  # the parsers raise many kinds of error on a damaged file
-        raise ValueError(f"cannot read {name}: {error}") from error
-    if schema > SCHEMA:
-        raise ValueError(f"{name} has schema {schema:g}, newer than this release's {SCHEMA}; upgrade sparseref")
-    return values
-
-
-def parse(stream: Any, stem: str, wanted: Callable[[str], bool]) -> Values:
-    """A file that holds one array, as `numpy.save` and `scipy.sparse.save_npz` write it, gives it its own name."""
-    start = stream.read(HEAD)
-    stream.seek(0)
-    if is_foreign(start):
-        raise ValueError("it is in Octave's own format or in HDF5; write it with save('-v7', ...)")
-    try:
-        if start.startswith(np.lib.format.MAGIC_PREFIX):
-            return {stem: parse_npy(stream) if wanted(stem) else None}
-        if not start.startswith(b"PK"):
-            return parse_mat(stream, wanted)
-        with np.load(stream, allow_pickle=False) as archive:
-            if not {"format", "shape", "data"} <= set(archive):
-                return {name: archive[name] if wanted(name) else None for name in archive}
-        stream.seek(0)
-        return {stem: scipy.sparse.load_npz(stream) if wanted(stem) else None}
-    except Exception as error:
-        raise ValueError(f"it is truncated, or not an .npz, .npy or .mat file of plain arrays ({error})") from error
-
-
-def parse_npy(stream: Any) -> Any:
-    array = np.load(stream, allow_pickle=False)
-    if stream.read(1):  # as when doubles follow a header that says '<f4'
-        raise ValueError(f"more bytes follow than its header's {array.shape} of {array.dtype}")
-    return array
-
-
-def parse_mat(stream: Any, wanted: Callable[[str], bool]) -> Values:
-    try:
-        names = [name for name, *_ in scipy.io.whosmat(stream)]
-    except TypeError:  # whosmat cannot list an object, such as a MATLAB string
-        names = [name for name, _ in scipy.io.matlab.varmats_from_mat(stream)]
-    stream.seek(0)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # scipy is changing its sparse type, and either will do
-        variables = scipy.io.loadmat(stream, variable_names=list(filter(wanted, names)))
-    for name in filter(wanted, names):
-        if np.asarray(variables[name]).dtype.kind in "OV" and not scipy.sparse.issparse(variables[name]):
-            raise ValueError(f"{name} is a cell, a struct or an object")
-    return {name: variables.get(name) for name in names if name}
+def contents(values: Mapping[str, Any]) -> str:
+    """Names the variables, for a message. A lone one may be a struct or a dict that holds what we look for."""
+    if len(values) == 1:
+        (name,) = values
+        return f"only {name}, of shape {np.shape(values[name])}"  # or reading it raises, and says what it is
+    return listed(values) or "no variable"
 
 
 def reshaped(value: Any, shape: tuple[int, ...]) -> Any:
@@ -177,4 +202,6 @@ def reshaped(value: Any, shape: tuple[int, ...]) -> Any:
     fits = [size for size in np.shape(value) if size != 1] == [size for size in shape if size != 1]
     if not fits or np.shape(value) == shape:
         return value
-    return np.reshape(real_array("a sparse vector", value) if scipy.sparse.issparse(value) else value, shape)
+    if scipy.sparse.issparse(value):
+        value = real_array("a sparse vector", value)
+    return np.reshape(value, shape)

@@ -1,0 +1,146 @@
+"""Finds the cause of a wrong result by one rule: put another value in the place of something that the result was
+computed from, and judge it again. The substitution explains the result if the result is then right.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from sparseref.oracle.certificates.tolerance import precision_named
+from sparseref.oracle.contract import Values
+from sparseref.oracle.program.candidates import Candidates, Substitution
+from sparseref.oracle.program.dump import Dump
+from sparseref.oracle.program.failure import ALL, Failure, Samples
+
+SECONDS = 20  # of processor time that the search may take
+VERDICTS = 20  # or so many times what the verdict on the result took, if that is more
+SCREENED = 6  # the samples that a substitution must pass before it is tried on all
+FARTHEST = 1e6  # the search for a setting's value reaches so many times above and below the dump's
+SCANNED = 25  # the values in each of its two scans. The miss has jumps, so a golden section must begin close by.
+PINNED = 1.5  # a value so found counts only if the result is wrong again at this factor above and below it
+CLEAR = 10  # a miss of fewer tolerances could be cured by any small change
+EVIDENCE = 4  # a result with fewer numbers, or fewer wrong classes, could fit a substitution by chance
+NAMED = 3  # the most substitutions that a verdict spells out
+
+NOT_EXPLAINED = ("No substitution of an input or a setting explains the result. So either the computation itself is at "
+                 "fault, or it was given an input that was not dumped.")
+TOO_LITTLE = "No cause was looked for: the result misses by too little, or holds too little, to tell causes apart."
+OUT_OF_TIME = ("The search for a cause ran out of time after {trials} trials, none of which explained the result. "
+               "To have it finish, replay a smaller run.")
+
+
+class Finding(NamedTuple):
+    """Either a cause, or a sentence that says why none is named."""
+
+    cause: str = ""
+    remark: str = ""
+
+
+class OutOfTime(Exception):
+    pass
+
+
+def explain(failure: Failure, dump: Dump, seconds: float) -> Finding:
+    """`seconds` is the processor time that the verdict on the failure took."""
+    if not has_evidence(failure):
+        return Finding(remark=TOO_LITTLE)
+    search = Search(failure, Candidates(failure, dump), max(SECONDS, VERDICTS * seconds))
+    try:
+        search.run()
+    except OutOfTime:
+        if not search.found:
+            return Finding(remark=OUT_OF_TIME.format(trials=search.trials))
+    return Finding(cause=described(search.found)) if search.found else Finding(remark=NOT_EXPLAINED)
+
+
+def has_evidence(failure: Failure) -> bool:
+    if failure.classes is not None:
+        return bool(np.count_nonzero(failure.results["predictions"] != failure.classes) >= EVIDENCE)
+    counts = [np.count_nonzero(result) for result in failure.results.values()]  # zeros are right for many inputs
+    return failure.verdict.worst.ratio >= CLEAR and all(counts) and sum(counts) >= EVIDENCE
+
+
+def described(found: list[Substitution]) -> str:
+    """If several substitutions explain the result, the dump cannot tell which is the cause, so all are named."""
+    options = [each.words for each in found[:NAMED]]
+    if len(found) > NAMED:
+        options.append(f"any of {len(found) - NAMED} other substitutions")
+    text = f"the result is right with {', or with '.join(options)}"
+    stale = found[0].stale
+    return f"{stale}, since {text}" if stale and all(each.stale == stale for each in found) else text
+
+
+class Search:
+    def __init__(self, failure: Failure, candidates: Candidates, seconds: float) -> None:
+        self.failure = failure
+        self.candidates = candidates
+        self.deadline = time.thread_time() + seconds  # this clock ignores other programs, and the threads of BLAS
+        self.trials = 0
+        self.found: list[Substitution] = []
+        self.screened: Samples = ALL
+        if failure.samples:
+            spread = np.linspace(0, failure.samples - 1, SCREENED).astype(int)
+            self.screened = np.union1d(spread, [max(failure.verdict.worst.sample, 0)])
+
+    def run(self) -> None:
+        """The simplest explanations win: a value that is at hand, then any value of one setting, then several."""
+        several = chain([self.candidates.all_column_major()], self.candidates.pairs())
+        for substitutions in self.candidates.singles(), self.fitted_settings(), several:
+            for substitution in substitutions:
+                if self.is_explained_by(substitution):
+                    self.found.append(substitution)
+            if self.found:
+                return
+
+    def is_explained_by(self, substitution: Substitution) -> bool:
+        sources = substitution.sources()
+        results = self.failure.results | substitution.results()
+        if self.ratio(sources, results, self.screened) > 1 or self.ratio(sources, results, ALL) > 1:
+            return False
+        # Some inputs let any result pass, as codes of zeros do any dictionary. They explain nothing.
+        scrambled = {name: np.roll(result, 1) for name, result in results.items()}
+        return self.ratio(sources, scrambled, ALL) > 1
+
+    def ratio(self, sources: Values, results: Values, samples: Samples) -> float:
+        """The miss over its tolerance, so at most 1 for a right result. It is infinite if that cannot be judged."""
+        if time.thread_time() > self.deadline:
+            raise OutOfTime
+        self.trials += 1
+        try:
+            with np.errstate(all="ignore"):
+                verdict = self.failure.judge(sources, results, samples)
+        except (ValueError, MemoryError):  # the step does not take such a value
+            return math.inf
+        if verdict.status == "unjudged" or math.isnan(verdict.worst.ratio):
+            return math.inf
+        return verdict.worst.ratio
+
+    def fitted_settings(self) -> Iterator[Substitution]:
+        for name, given in self.failure.sources.items():
+            if isinstance(given, float):
+                yield from self.fitted(name, given)
+
+    def fitted(self, name: str, given: float) -> Iterator[Substitution]:
+        """The value at which the result misses least, by a coarse scan, a fine scan, and then a golden section."""
+        def ratio_at(value: float) -> float:
+            return self.ratio({name: float(value)}, self.failure.results, self.screened)
+
+        middle = given or 1.0
+        bracket = [middle / FARTHEST, middle, middle * FARTHEST]
+        for _ in range(2):
+            values = np.geomspace(bracket[0], bracket[-1], SCANNED)
+            best = int(np.argmin([ratio_at(value) for value in values]))
+            if best in (0, SCANNED - 1):
+                return
+            bracket = list(values[best - 1:best + 2])
+        accuracy = 100 * precision_named(self.failure.verdict.precision).eps  # just above the rounding of the miss
+        with suppress(ValueError):  # scipy's refusal of a level stretch, where the result says nothing of the setting
+            value = float(minimize_scalar(ratio_at, bracket, method="golden", options={"xtol": accuracy}).x)
+            if value != given and ratio_at(value / PINNED) > 1 and ratio_at(value * PINNED) > 1:
+                yield self.candidates.setting(name, value)
