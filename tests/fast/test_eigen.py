@@ -21,9 +21,14 @@ def test_the_search_in_narrow_blocks_misses_no_eigenvalue(spectrum):
 def test_narrow_blocks_need_fewer_columns_than_wide_ones(monkeypatch):
     def columns():
         widths = []
-        dominant_eigenpairs(KernelOperator(600, lambda M: widths.append(M.shape[1]) or DECAYING[:, None] * M), 70)
+
+        def multiply(M):
+            widths.append(M.shape[1])
+            return DECAYING[:, None] * M
+
+        dominant_eigenpairs(KernelOperator(600, multiply), 70)
         return sum(widths)
 
     narrow = columns()
-    monkeypatch.setattr("sparseref.fast.eigen.NARROW", 100)
+    monkeypatch.setattr("sparseref.fast.eigen.narrow_search", lambda *_: None)  # it gives up
     assert narrow < columns()

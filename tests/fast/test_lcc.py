@@ -30,14 +30,14 @@ def test_both_forms_break_ties_alike(p):
 @pytest.mark.parametrize(("d", "m", "lambda_c"), [(3, 60, 0.1), (20, 30, 0.1), (45, 60, 0.001), (10, 10, 0)])
 def test_ordinary_samples_never_need_the_literal_solver_and_do_not_depend_on_their_block(monkeypatch, d, m, lambda_c):
     rng = np.random.default_rng(0)
-    X, B = rng.normal(size=(d, 50)), rng.normal(size=(d, m))
-    X[:, 7] = B[:, 3] if lambda_c else X[:, 7]
-    expected = steps.lcc_code(X[:, ::7], B, lambda_c)
+    X = rng.normal(size=(d, 9))
+    B = rng.normal(size=(d, m))
+    if lambda_c > 0:
+        X[:, 7] = B[:, 3]
+    expected = steps.lcc_code(X, B, lambda_c)
     monkeypatch.delattr(lcc, "weighted_lasso")
-    for block, batch in (16, 512), (512, 30):
-        monkeypatch.setattr(lcc, "BLOCK", block)
-        monkeypatch.setattr(lasso, "BATCH", batch)
-        assert_close(fast.lcc_code(X, B, lambda_c)[:, ::7], expected, AGREEMENT)
+    copies = np.arange(lcc.BLOCK + 5) % 9  # more than a block, and so more than a batch
+    assert_close(fast.lcc_code(X[:, copies], B, lambda_c), expected[:, copies], AGREEMENT)
 
 
 def test_large_supports_are_guessed_and_still_exact(monkeypatch):
@@ -45,13 +45,26 @@ def test_large_supports_are_guessed_and_still_exact(monkeypatch):
     X, B = rng.normal(size=(150, 12)), rng.normal(size=(150, 90))
     step = active_set.Batch.step
     monkeypatch.setattr(active_set.Batch, "step", lambda batch: passes.append(step(batch)))
-    monkeypatch.setattr(supports, "SOLVED_ENTRIES", 1)
     S = fast.lcc_code(X, B, 0.01)
     assert 2 * len(passes) < 40 < np.count_nonzero(S, axis=0).min()
     assert_close(S[:, :2], steps.lcc_code(X[:, :2], B, 0.01), AGREEMENT)
-    monkeypatch.setattr(supports, "ADMM_STEPS", 0)  # a useless guess must not pass
-    monkeypatch.setattr(supports, "CORRECTIONS", 2)
-    assert_close(fast.lcc_code(X, B, 0.01), S, AGREEMENT)
+    copies = np.arange(1000) % 12  # more supports of one size than are solved together
+    assert_close(fast.lcc_code(X[:, copies], B, 0.01), S[:, copies], AGREEMENT)
+
+
+def test_a_wrong_guess_does_not_pass(monkeypatch):
+    def without_the_first_atoms(G, products, t, signs):
+        guesses.append(signs)
+        t = t + 1e3 * (np.arange(len(G)) < 10)
+        return supports.corrected_codes(G, products, t, signs * (t < 1e3))
+
+    guesses = []
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 2))
+    B = rng.normal(size=(150, 90))
+    monkeypatch.setattr(lasso, "corrected_codes", without_the_first_atoms)
+    assert_close(fast.lcc_code(X, B, 0.01), steps.lcc_code(X, B, 0.01), AGREEMENT)
+    assert guesses
 
 
 def test_a_code_that_runs_out_of_passes_is_finished_by_the_literal_solver(monkeypatch):

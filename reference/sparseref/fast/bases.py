@@ -33,7 +33,7 @@ def cholesky_factors(G: Matrix) -> tuple[Matrix, Matrix] | None:
         return None
     S = triangular_inverse(R)
     with np.errstate(over="ignore"):
-        condition = norm(G) * np.vdot(S, S)  # these are at least ‖G‖ and ‖G⁻¹‖
+        condition = norm(G, 1) * np.vdot(S, S)  # these are at least ‖G‖ and ‖G⁻¹‖
     return (R, S) if condition <= CHOLESKY_CONDITION else None
 
 

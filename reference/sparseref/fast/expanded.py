@@ -30,7 +30,8 @@ class ExpandedAtoms(Atoms):
         # factors[c, 1] multiplies the rows of G for the atoms of class c, and factors[c, 0] the other rows.
         own = atom_labels == np.arange(labels.max(initial=0) + 1)[:, None]
         self.factors = np.where(np.stack([own, ~own], axis=1), self.stretch, 1.0)
-        self.factors_32 = self.factors.astype(np.float32)
+        # Where a factor is too large for float32, its entry of G is zero there, and rightly stays so.
+        self.factors_32 = np.minimum(self.factors, float(np.finfo(np.float32).max)).astype(np.float32)
 
     def stretches(self, support: Labels) -> Matrix:
         """The length in (27) of each atom in `support`, which has a column for each sample."""
