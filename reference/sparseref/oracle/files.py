@@ -5,7 +5,7 @@ import weakref
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -18,7 +18,8 @@ from sparseref.oracle.formats import listed
 from sparseref.oracle.verdict import cause
 from sparseref.plumbing.atomic import whole_file
 
-Opener = Callable[[], IO[bytes]]
+Opener = Callable[[], IO[Any]]
+Archives = Callable[[Path], zipfile.ZipFile]
 Found = dict[str, Opener]  # for the path of each file, the function that opens it
 
 SCHEMA = 1  # the version of our formats
@@ -58,31 +59,34 @@ def find(root: Path) -> Found:
         raise FileNotFoundError(f"{root} does not exist")
     if root.suffix.lower() == ".zip" and root.is_file() and not zipfile.is_zipfile(root):
         raise ValueError(f"{root} is damaged or truncated, or not a zip archive")
-    return dict(walk(root, above=()))
+    archives = lru_cache(maxsize=1)(zipfile.ZipFile)  # the last stays open: to open one is to read its whole index
+    return dict(walk(root, archives, above=()))
 
 
-def walk(path: Path, above: tuple[Path, ...]) -> Iterator[tuple[str, Opener]]:
+def walk(path: Path, archives: Archives, above: tuple[Path, ...]) -> Iterator[tuple[str, Opener]]:
     """`above` holds the folders that led here, since a link may lead back to one of them."""
     if path.is_dir():
         if path.resolve() not in above:
             for inner in sorted(path.iterdir()):  # which raises on a folder that we may not read; a glob would skip it
                 if not is_hidden(inner.name):
-                    yield from walk(inner, (*above, path.resolve()))
+                    yield from walk(inner, archives, (*above, path.resolve()))
     elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
-        yield from members(path)
+        yield from members(path, archives)
     elif path.is_file() or not path.exists():  # a broken link is reported, and a pipe would block
         yield str(path), partial(path.open, "rb")
 
 
-def members(path: Path) -> Iterator[tuple[str, Opener]]:
-    """The openers share one archive, which closes with the last of them: to open it is to read its whole index."""
+def members(path: Path, archives: Archives) -> Iterator[tuple[str, Opener]]:
+    def open_member(member: zipfile.ZipInfo) -> IO[bytes]:
+        return archives(path).open(member)
+
     try:
-        archive = zipfile.ZipFile(path)
+        archive = archives(path)
     except zipfile.BadZipFile as error:
         raise ValueError(f"{path} is damaged or truncated ({error})") from error
     for member in archive.infolist():
         if not member.is_dir() and not any(map(is_hidden, as_path(member.filename).parts)):
-            yield f"{path}/{member.filename}", partial(archive.open, member)
+            yield f"{path}/{member.filename}", partial(open_member, member)
 
 
 def is_hidden(name: str) -> bool:

@@ -57,7 +57,7 @@ def begins_as_arrays(head: bytes) -> bool:
     return is_npz or is_foreign(head) or head.startswith((NPY, b"MATLAB 5.0"))
 
 
-def readers(stream: IO[bytes], stem: str) -> Readers:
+def readers(stream: Any, stem: str) -> Readers:
     """The format is told by the content. A file that holds one array without a name gives it the name `stem`."""
     head = stream.read(HEAD)
     stream.seek(0)

@@ -13,12 +13,16 @@ from sparseref.oracle.contract import Values
 from sparseref.oracle.formats import listed
 from sparseref.oracle.program.dump import Dump, symbol_of
 from sparseref.oracle.program.failure import Failure
+from sparseref.oracle.wording import apart
 from sparseref.plumbing.arrays import Labels, Matrix
 
 COUNTS = ("iterations", "d", "T0", "degree")  # the settings that are whole numbers
 FARTHER = 8  # in the place of a count, we try all those up to its double and so many more
 RECENT = 3  # pairs are made of so many values for each source, since their number grows as the square
 CONFIRMING = 3  # the wrong predictions that must agree with a numbering of the classes, beyond those that suggest it
+
+WRONG_INPUT = "a wrong input or setting"
+MISWRITTEN = "how the result was written down"
 
 
 class Substitution(NamedTuple):
@@ -27,7 +31,7 @@ class Substitution(NamedTuple):
     words: str  # they complete "the result is right with ..."
     sources: Callable[[], Values] = dict
     results: Callable[[], Values] = dict
-    stale: str = ""  # such as "a stale D", if it gives a variable an earlier value of its own
+    fault: str = WRONG_INPUT  # what went wrong, if it explains the result: "a stale D", for one
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Candidates:
             return {name: read_by_columns(value) if np.ndim(value) == 2 else value for name, value in values.items()}
 
         return Substitution("every matrix read in column-major order", partial(reordered, self.failure.sources),
-                            partial(reordered, self.failure.results))
+                            partial(reordered, self.failure.results), fault="how the dump was written")
 
     def other_values(self, name: str) -> Iterator[Substitution]:
         given = self.failure.sources[name]
@@ -83,17 +87,17 @@ class Candidates:
         for stored in alike:
             if not is_given(stored):
                 yield Substitution(f"{stored} in place of {replaced}{self.where(name)}", partial(load, stored),
-                                   stale=stale if symbol_of(stored) == symbol_of(right) else "")
+                                   fault=stale if symbol_of(stored) == symbol_of(right) else WRONG_INPUT)
         before = self.failure.before.get(name, self.failure.sources[name])
         known = chain([self.failure.sources[name]], map(self.dump.again, alike))
         if np.shape(before) == np.shape(self.failure.sources[name]) and not is_among(before, known):
             yield Substitution(f"the {name} that the step before was given in place of {replaced}",
-                               lambda: {name: before}, stale=stale)
+                               lambda: {name: before}, fault=stale)
 
     def setting(self, name: str, value: float, remark: str = "") -> Substitution:
         given = self.failure.sources[name]
-        digits = next(digits for digits in range(4, 18) if f"{value:.{digits}g}" != f"{given:.{digits}g}")
-        words = f"{name} = {value:.{digits}g}{remark} in place of {given:.{digits}g}"
+        shown, right = apart(value, given, digits=4)
+        words = f"{name} = {shown}{remark} in place of {right}"
         return Substitution(words + self.where(name), lambda: {name: value})
 
     def zero(self, name: str) -> Iterator[Substitution]:
@@ -116,7 +120,7 @@ class Candidates:
         for name, result in self.failure.results.items():
             for words, change in mishandlings(result):
                 changed = partial(applied, change, name, self.failure.results)
-                yield Substitution(f"the result {name} itself {words}", results=changed)
+                yield Substitution(f"{name} itself {words}", results=changed, fault=MISWRITTEN)
 
     def where(self, name: str) -> str:
         return f" (in computing {self.failure.feeds[name]})" if name in self.failure.feeds else ""
@@ -149,14 +153,15 @@ def other_numberings(predictions: Matrix, classes: Labels) -> Iterator[Substitut
     """A program may have numbers of its own for the classes."""
     if np.mean(predictions - 1 == classes) > 1 / 2:  # and not all, since it may break ties otherwise
         yield Substitution("the predictions read as counting from 1, where they must count from 0",
-                           results=lambda: {"predictions": predictions - 1})
+                           results=lambda: {"predictions": predictions - 1}, fault=MISWRITTEN)
         return
     numbers, first, places = np.unique(predictions, return_index=True, return_inverse=True)
     meanings = classes[first]
     renamed = [f"{number:g} read as class {c}" for number, c in zip(numbers, meanings, strict=True) if number != c]
     is_one_to_one = len(set(meanings)) == len(meanings)
     if is_one_to_one and np.count_nonzero(predictions != classes) >= len(renamed) + CONFIRMING:
-        yield Substitution(f"the prediction {listed(renamed)}", results=lambda: {"predictions": meanings[places]})
+        yield Substitution(f"the prediction {listed(renamed)}", results=lambda: {"predictions": meanings[places]},
+                           fault=MISWRITTEN)
 
 
 def applied(change: Callable[[Any], Any], name: str, values: Values) -> Values:
@@ -164,8 +169,8 @@ def applied(change: Callable[[Any], Any], name: str, values: Values) -> Values:
 
 
 def together(first: Substitution, second: Substitution) -> Substitution:
-    stale = f"{first.stale} and {second.stale}" if first.stale and second.stale else ""
-    return Substitution(f"{first.words} and {second.words}", lambda: first.sources() | second.sources(), stale=stale)
+    fault = WRONG_INPUT if WRONG_INPUT in (first.fault, second.fault) else f"{first.fault} and {second.fault}"
+    return Substitution(f"{first.words} and {second.words}", lambda: first.sources() | second.sources(), fault=fault)
 
 
 def in_turn(streams: Iterable[Iterable[Substitution]]) -> Iterator[Substitution]:

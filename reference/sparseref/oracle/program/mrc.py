@@ -152,7 +152,7 @@ class MRCReplay(Replayer):
     def sources(self, step: str, inputs: Values) -> tuple[Values, dict[str, str]]:
         """Z comes from A and a kernel matrix, and that from its samples and settings. A's shape tells d."""
         kernel = kernel_name(step)
-        sources = {"A": self.A} if "Z" in inputs else {}
+        sources: Values = {"A": self.A} if "Z" in inputs else {}
         feeds = dict.fromkeys(sources, "Z")
         sources |= {name: value for name, value in inputs.items() if name not in ("K", "d")}
         if step in WITH_ALPHA:
@@ -185,7 +185,7 @@ def kernel_name(step: str) -> str:
 def kernel_values(origin: Values, samples: Samples) -> Matrix:
     """Some columns of K, or of K_new if there are new samples."""
     Y = origin["Y"]
-    columns = origin.get("Y_new", Y)[:, samples]
+    columns = origin["Y_new" if "Y_new" in origin else "Y"][:, samples]
     if "degree" in origin:
         return kernels.polynomial(Y, columns, origin["degree"], origin["gamma"], origin["coef0"])
     return kernels.rbf(Y, columns, origin["gamma"])

@@ -14,7 +14,7 @@ from scipy.optimize import minimize_scalar
 
 from sparseref.oracle.certificates.tolerance import precision_named
 from sparseref.oracle.contract import Values
-from sparseref.oracle.program.candidates import Candidates, Substitution
+from sparseref.oracle.program.candidates import WRONG_INPUT, Candidates, Substitution
 from sparseref.oracle.program.dump import Dump
 from sparseref.oracle.program.failure import ALL, Failure, Samples
 
@@ -63,7 +63,7 @@ def has_evidence(failure: Failure) -> bool:
     if failure.classes is not None:
         return bool(np.count_nonzero(failure.results["predictions"] != failure.classes) >= EVIDENCE)
     counts = [np.count_nonzero(result) for result in failure.results.values()]  # zeros are right for many inputs
-    return failure.verdict.worst.ratio >= CLEAR and all(counts) and sum(counts) >= EVIDENCE
+    return failure.verdict.worst.ratio >= CLEAR and all(counts) and int(sum(counts)) >= EVIDENCE
 
 
 def described(found: list[Substitution]) -> str:
@@ -71,9 +71,9 @@ def described(found: list[Substitution]) -> str:
     options = [each.words for each in found[:NAMED]]
     if len(found) > NAMED:
         options.append(f"any of {len(found) - NAMED} other substitutions")
-    text = f"the result is right with {', or with '.join(options)}"
-    stale = found[0].stale
-    return f"{stale}, since {text}" if stale and all(each.stale == stale for each in found) else text
+    faults = {each.fault for each in found}
+    fault = faults.pop() if len(faults) == 1 else WRONG_INPUT
+    return f"{fault}, since the result is right with {', or with '.join(options)}"
 
 
 class Search:
@@ -132,13 +132,13 @@ class Search:
             return self.ratio({name: float(value)}, self.failure.results, self.screened)
 
         middle = given or 1.0
-        bracket = [middle / FARTHEST, middle, middle * FARTHEST]
+        bracket = (middle / FARTHEST, middle, middle * FARTHEST)
         for _ in range(2):
             values = np.geomspace(bracket[0], bracket[-1], SCANNED)
             best = int(np.argmin([ratio_at(value) for value in values]))
             if best in (0, SCANNED - 1):
                 return
-            bracket = list(values[best - 1:best + 2])
+            bracket = (values[best - 1], values[best], values[best + 1])
         accuracy = 100 * precision_named(self.failure.verdict.precision).eps  # just above the rounding of the miss
         with suppress(ValueError):  # scipy's refusal of a level stretch, where the result says nothing of the setting
             value = float(minimize_scalar(ratio_at, bracket, method="golden", options={"xtol": accuracy}).x)
