@@ -70,8 +70,8 @@ def test_a_case_without_a_layout_is_row_major_as_drawn_and_as_loaded(suffix, tmp
 def test_the_report_says_what_it_covered_and_own_sizes_reach_further():
     backend = SimpleNamespace(ridge=scaled.truncated("ridge", True, "S", 1, lambda size: 2**14))
     lines = []
-    report = oracle.run(backend, progress=lines.append)
-    assert report.ok and "m=263 n=8209 q=263" in str(report) and "strided" in str(report)
+    report = oracle.run(backend, search=0, progress=lines.append)
+    assert report.ok and "m=263 n=8209 q=263" in str(report)
     assert [str(line).split()[-1] for line in lines] == [case.name for case in oracle.cases(backend)]
     quick = oracle.run(backend, quick=True)
     assert "Quick" in str(quick) and len(quick.verdicts) == len(oracle.vectors(backend))

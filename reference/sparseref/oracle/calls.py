@@ -5,9 +5,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sparseref.oracle.contract import Values, read_outputs
 from sparseref.oracle.judge import Judge
@@ -20,16 +21,38 @@ NO_MEMORY = "running out of memory is no mistake; free some, or check the step a
 
 
 def laid_out(inputs: Values, layout: str) -> Values:
-    """A copy of the inputs. A strided array is every other entry of a larger one, whose other entries are wrong."""
+    """A copy of the inputs. The layout is "" or one of LAYOUTS, which may go on to name the only array with it."""
+    order, _, only = layout.partition(" ")
     copies = deepcopy(inputs)
     for name, value in inputs.items():
-        if isinstance(value, np.ndarray) and layout == "fortran":
-            copies[name] = np.array(value, order="F")
-        if isinstance(value, np.ndarray) and layout == "strided":
-            larger = np.full([2 * size + 1 for size in value.shape], value.max(initial=0))
-            copies[name] = larger[(slice(1, None, 2),) * value.ndim]
-            copies[name][...] = value
+        if order in LAYOUTS and isinstance(value, np.ndarray) and only in ("", name):
+            copies[name] = LAYOUTS[order](value)
     return copies
+
+
+def inside_larger(array: NDArray[Any], stride: int, order: Literal["C", "F"] = "C") -> NDArray[Any]:
+    """The same values as a view of a larger array, whose other entries are wrong."""
+    larger = np.full([stride * size + 1 for size in array.shape], array.max(initial=0), order=order)
+    view = larger[(slice(1, None, stride),) * array.ndim]
+    view[...] = array
+    return view
+
+
+LAYOUTS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
+    "fortran": lambda array: np.array(array, order="F"),
+    "strided": lambda array: inside_larger(array, stride=2),
+    "padded": lambda array: inside_larger(array, stride=1),
+    "padded_fortran": lambda array: inside_larger(array, stride=1, order="F"),
+}
+
+
+def refill(given: Values, inputs: Values) -> None:
+    """Puts other values into the very arrays of an earlier call, as a loop does that updates them in place."""
+    for name, value in inputs.items():
+        if isinstance(value, np.ndarray):
+            given[name][...] = value
+        else:
+            given[name] = value
 
 
 def attempt(
@@ -49,28 +72,24 @@ def attempt(
     return judge.verdict(step, inputs, returned), returned, None
 
 
-def attempt_twice(
-    function: Callable[..., Any], step: str, earlier: Values, inputs: Values, judge: Judge
+def attempt_again(
+    function: Callable[..., Any], step: str, inputs: Values, given: Values, judge: Judge, first: Any, layout: str
 ) -> tuple[Verdict, Any]:
-    """The second call gets the very arrays of the first, with other values, as in a loop that updates in place."""
-    given = deepcopy(earlier)
-    verdict, first, _ = attempt(function, step, earlier, given, judge)
-    if verdict.status == "wrong":
-        return verdict, None
-    for name, value in inputs.items():
-        if isinstance(value, np.ndarray):
-            given[name][...] = value
-        else:
-            given[name] = value
+    """A second call, in the arrays that were `given` to a first. It must leave alone that one's result, `first`."""
+    earlier = given.copy()
+    refill(given, inputs)
     before = outputs_of(step, first, earlier)
     verdict, second, _ = attempt(function, step, inputs, given, judge)
-    if any(not np.array_equal(value, outputs_of(step, first, earlier).get(name, ())) for name, value in before.items()):
+    after = outputs_of(step, first, earlier)
+    if not all(np.array_equal(value, after.get(name, ()), equal_nan=True) for name, value in before.items()):
         overwrote = judge.refusal(step, Condition("the second call overwrote the result of the first"))
         return replace(overwrote, mistake="a reused buffer"), second
     if verdict.status == "wrong":
         second = outputs_of(step, second, inputs)  # a copy, which the third call cannot overwrite
-        if attempt(function, step, inputs, deepcopy(inputs), replace(judge, explains=False))[0].ok:
-            verdict = replace(verdict, mistake="a stale cache, since the same values pass in fresh arrays")
+        quiet = replace(judge, explains=False)
+        in_fresh_arrays, _, _ = attempt(function, step, inputs, laid_out(inputs, layout), quiet)
+        if in_fresh_arrays.ok:
+            verdict = replace(verdict, mistake="a stale cache, since the same values pass in fresh arrays", suspects=())
     return verdict, second
 
 

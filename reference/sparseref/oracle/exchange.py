@@ -16,8 +16,9 @@ from sparseref.oracle.certificates.tolerance import DOUBLE
 from sparseref.oracle.contract import STEPS, Values, result_shapes
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.suite import vectors
-from sparseref.oracle.suite.generated import Recipe, recipes
+from sparseref.oracle.suite.generated import recipes
 from sparseref.oracle.suite.hard import Hard, hard_recipes
+from sparseref.oracle.suite.recipe import Recipe
 from sparseref.oracle.verdict import Condition, Report, Verdict, cause
 from sparseref.plumbing.arrays import Matrix
 from sparseref.plumbing.atomic import whole_file

@@ -1,29 +1,36 @@
-"""`run`, which tries a backend on the cases of the suite."""
+"""`run`, which tries a backend on the cases of the suite, and then searches for a failure."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sparseref.oracle.calls import NO_MEMORY, AroundCall
-from sparseref.oracle.case import Case
+from sparseref.oracle.case import Source
 from sparseref.oracle.certificates.diagnosis import corroborated
+from sparseref.oracle.contract import STEPS, takes_alpha
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps, left_out
+from sparseref.oracle.repeat import repeatable_in_place
+from sparseref.oracle.shrink import shrunk
 from sparseref.oracle.suite import planned, vectors
-from sparseref.oracle.suite.generated import TWISTS, Recipe, described
 from sparseref.oracle.suite.hard import TRIES, Hard
-from sparseref.oracle.verdict import Condition, Report, Verdict
+from sparseref.oracle.suite.recipe import Recipe, described
+from sparseref.oracle.suite.search import JUDGED_SAMPLES, drawn, search_length, undecidable
+from sparseref.oracle.verdict import Condition, Report, Tol, Verdict
+from sparseref.plumbing.backend import Step
 from sparseref.plumbing.memory import memory_limit
 
 COPIES = 4  # of a case's arrays, between the oracle and the port
-TRIALS, TRIAL_FLOATS = 60, 2e7  # the most calls, and numbers in them, that the search for a smaller failure spends
+MOST_IN_A_ROW = 30  # undecidable draws. So many are no chance: something keeps the oracle from judging this step.
+QUICK = "Quick: the stored vectors are small and easy, and miss the bugs of tiles, batches and shortcuts."
 
 
 class Trial(NamedTuple):
     """A case that is about to be tried, and the verdicts before it."""
 
-    source: Case | Hard | Recipe
+    source: Source
     total: int
     verdicts: list[Verdict]
 
@@ -32,83 +39,155 @@ class Trial(NamedTuple):
 
 
 def run(
-    backend: object, precision: str = "float64", tol: float | None = None, *, quick: bool = False,
+    backend: object, precision: str = "float64", tol: Tol = None, *, quick: bool = False,
     sizes: Mapping[str, int] | None = None, search: int | None = None, seed: int = 0,
-    steps: Collection[str] | None = None, keep_going: bool = False,
+    steps: Collection[str] | None = None, keep_going: bool = False, repeat: bool = True,
     progress: Callable[[Trial], object] | None = None, around_call: AroundCall = nullcontext,
 ) -> Report:
-    """Tries each step that `backend` has on the stored vectors, and then, unless `quick`, on hard and generated cases.
+    """Tries each step that `backend` has on the stored vectors, and then on hard, listed and drawn cases.
 
-    `sizes` adds a case at your own sizes, such as {"N": 70000}. `progress=print` names each case before it is tried.
+    `quick` stops after the stored vectors, but for the `sizes` and the `search` that you ask for.
+    `sizes` adds a case at your own sizes, such as {"N": 70000}.
+    `search` is how many cases to draw for each step: None for the default number, 0 for none. `seed` says which.
+    `steps` names the only steps to try. With `keep_going`, a step that has failed is tried further.
+    `repeat=False` skips the check whether a failure needs an earlier call, for a caller that makes its own.
+    `progress=print` names each case before it is tried.
+    `around_call` makes a context manager that is entered for each call of the port, as to time it.
     """
     judge = Judge.named(precision, tol)
-    steps = {step: function for step, function in judged_steps(backend).items() if steps is None or step in steps}
-    stored = [case for case in vectors(precision=precision) if case.step in steps]
-    plan = planned(steps, judge.precision.name, sizes, quick)
-    verdicts: list[Verdict] = []
+    draws = search_length(0 if quick and search is None else search, seed)
+    functions = chosen_steps(backend, steps)
+    stored = [case for case in vectors(precision=precision) if case.step in functions]
+    plan = planned(functions, judge.precision.name, sizes, quick)
+    total = len(stored) + len(plan) + draws * len(functions)
 
-    def tried(source: Case | Hard | Recipe, judge: Judge) -> Verdict:
-        if progress:
-            progress(Trial(source, len(stored) + len(plan), verdicts.copy()))
+    current = Run(backend, judge, keep_going, total, progress, around_call)
+    for case in stored:
+        current.record(current.tried(case, judge))
+    for source in plan:
+        if not current.is_open(source.step):
+            continue
+        if isinstance(source, Hard):
+            current.record(replace(current.tried(source, judge), found=TRIES[source.structure]))
+        else:
+            current.record(current.generated_verdict(source, judge))
+    for step, function in functions.items():
+        current.search(step, draws, int(seed), with_alpha=takes_alpha(step, function))
+
+    notes = [*current.coverage(seed), *left_out(backend)]
+    if quick and not draws:
+        notes.append(QUICK)
+    report = judge.report(corroborated(current.verdicts), notes)
+    if not repeat:
+        return report
+    quiet = replace(judge, explains=False)
+    return repeatable_in_place(report, current.history.copy(), lambda case: current.tried(case, quiet))
+
+
+def chosen_steps(backend: object, steps: Collection[str] | None) -> dict[str, Step]:
+    functions = judged_steps(backend)
+    if steps is None:
+        return functions
+    names = [steps] if isinstance(steps, str) else list(steps)
+    for name in names:
+        if name not in STEPS:
+            raise ValueError(f"unknown step {name!r}; the steps are {', '.join(STEPS)}")
+        if name not in functions:
+            raise ValueError(f"the backend lacks the step {name}; it has {', '.join(functions) or 'none'}")
+    return {step: function for step, function in functions.items() if step in names}
+
+
+@dataclass
+class Run:
+    """The state of one `run`."""
+
+    backend: object
+    judge: Judge
+    keep_going: bool
+    total: int
+    progress: Callable[[Trial], object] | None
+    around_call: AroundCall
+    verdicts: list[Verdict] = field(default_factory=list)
+    history: list[Source] = field(default_factory=list)  # all that was tried, also to shrink a failure
+    failed_steps: set[str] = field(default_factory=set)
+    passed: list[Recipe] = field(default_factory=list)
+    replaced: Counter[str] = field(default_factory=Counter)  # each step's undecidable draws
+
+    def tried(self, source: Source, judge: Judge) -> Verdict:
+        self.history.append(source)
+        if self.progress:
+            self.progress(Trial(source, self.total, self.verdicts.copy()))
         try:
-            return source.case().tried(backend, judge, around_call)
+            return source.case().tried(self.backend, judge, self.around_call)
         except MemoryError:
             return replace(judge.refusal(source.step, Condition("the case", doubt=NO_MEMORY)), case=source.name)
 
-    for case in stored:
-        verdicts.append(tried(case, judge))
-    passed = []
-    for source in plan:
-        if not keep_going and any(verdict.step == source.step and verdict.status == "wrong" for verdict in verdicts):
-            continue
-        if isinstance(source, Hard):
-            verdicts.append(replace(tried(source, judge), found=TRIES[source.structure]))
-        else:
-            verdicts.append(generated_verdict(tried, source, judge))
-            passed += [source] if verdicts[-1].ok else []
-    notes = [*coverage(passed), *left_out(backend)]
-    if quick:
-        notes.append("Quick: the stored vectors are small and kind, and miss the bugs of tiles, batches and shortcuts.")
-    return Report(corroborated(verdicts), judge.precision.name, judge.precision.tol, tuple(notes))
+    def record(self, verdict: Verdict) -> None:
+        if verdict.status == "wrong":
+            if verdict.step in self.failed_steps and self.keep_going and "_drawn_" in verdict.case:
+                verdict = replace(verdict, example=None)  # thousands of them would fill the memory
+            self.failed_steps.add(verdict.step)
+        self.verdicts.append(verdict)
+
+    def is_open(self, step: str) -> bool:
+        return self.keep_going or step not in self.failed_steps
+
+    def search(self, step: str, draws: int, seed: int, with_alpha: bool) -> None:
+        """Draws cases until so many are decided."""
+        judge = replace(self.judge, max_samples=JUDGED_SAMPLES)
+        decided = 0
+        in_a_row = 0
+        while decided < draws and self.is_open(step):
+            recipe = drawn(step, seed, index=decided + self.replaced[step])
+            verdict = self.generated_verdict(recipe if with_alpha else recipe.without("alpha"), judge)
+            if undecidable(verdict) and in_a_row < MOST_IN_A_ROW:
+                self.replaced[step] += 1
+                in_a_row += 1
+                continue
+            self.record(replace(verdict, unjudged=""))  # one note says it for all of them
+            if undecidable(verdict):
+                return
+            decided += 1
+            in_a_row = 0
+
+    def generated_verdict(self, recipe: Recipe, judge: Judge) -> Verdict:
+        """A step's first failure is shrunk."""
+        needed = 8 * COPIES * recipe.floats()
+        if needed > memory_limit():
+            doubt = f"it needs {needed / 1e9:,.0f} GB of memory; check this step at smaller sizes"
+            return replace(judge.refusal(recipe.step, Condition("the case", doubt=doubt)), case=recipe.name)
+        is_first = recipe.step not in self.failed_steps
+        quiet = replace(judge, explains=False)
+        verdict = self.tried(recipe, quiet if is_first else judge)
+        if verdict.ok:
+            self.passed.append(recipe)
+        if verdict.status != "wrong":
+            return verdict
+        if not is_first:
+            return replace(verdict, found=recipe.summary())
+        return explained(shrunk(recipe, verdict, lambda trial: self.tried(trial, quiet)), judge)
+
+    def coverage(self, seed: int) -> Iterator[str]:
+        if self.passed:
+            yield "Generated cases passed with each size, in turn, up to:"
+        for step in dict.fromkeys(recipe.step for recipe in self.passed):
+            sizes = [recipe.sizes for recipe in self.passed if recipe.step == step]
+            largest = {letter: max(each[letter] for each in sizes) for letter in sizes[0]}
+            yield f"  {step:<20}{described(largest)}"
+        passed_draws = sum(recipe.is_drawn for recipe in self.passed)
+        if passed_draws:
+            yield (f"Of these, {passed_draws} were drawn with seed {seed}. In each, a coder was judged in full on "
+                   f"up to {JUDGED_SAMPLES} samples, and by cheap conditions on the rest.")
+        if self.replaced.total():
+            yield f"Drawn cases that could not be judged, and were replaced by others: {self.replaced.total()}."
 
 
-def generated_verdict(tried: Callable[[Recipe, Judge], Verdict], recipe: Recipe, judge: Judge) -> Verdict:
-    needed = 8 * COPIES * recipe.floats()
-    if needed > memory_limit():
-        doubt = f"it needs {needed / 1e9:,.0f} GB of memory; check this step at smaller sizes"
-        return replace(judge.refusal(recipe.step, Condition("the case", doubt=doubt)), case=recipe.name)
-    quiet = replace(judge, explains=False)
-    first = tried(recipe, quiet)
-    if first.status != "wrong":
-        return first
-    smallest = shrunk(recipe, lambda trial: tried(trial, quiet).status == "wrong")
-    verdict = tried(smallest, judge)
-    if verdict.status != "wrong":  # a race need not happen twice
-        return replace(first, mistake="a result that changes from one call to the next")
-    return replace(verdict, found=f"{TWISTS[recipe.twist]}; the smallest failure found has {described(smallest.sizes)}")
-
-
-def shrunk(recipe: Recipe, fails: Callable[[Recipe], bool]) -> Recipe:
-    """Lower each size in turn, the largest first: to its least, or else by bisection to where the failure begins."""
-    trials, spent = 0, 0
-    for letter in sorted(recipe.sizes, key=lambda letter: -recipe.sizes[letter]):
-        passing, size = 1, 2
-        while passing < size < recipe.sizes[letter] and trials < TRIALS and spent < TRIAL_FLOATS:
-            trial = recipe.resized({letter: size})
-            trials, spent = trials + 1, spent + trial.floats()
-            if trial.is_possible() and fails(trial):
-                recipe = trial
-            else:
-                passing = size
-            size = (passing + recipe.sizes[letter]) // 2
-    return recipe
-
-
-def coverage(passed: list[Recipe]) -> Iterator[str]:
-    if passed:
-        yield "Generated cases passed with each size, in turn, up to:"
-    for step in dict.fromkeys(recipe.step for recipe in passed):
-        sizes = [recipe.sizes for recipe in passed if recipe.step == step]
-        yield f"  {step:<20}{described({letter: max(each[letter] for each in sizes) for letter in sizes[0]})}"
-    if twists := [TWISTS[twist] for twist in TWISTS if twist and any(recipe.twist == twist for recipe in passed)]:
-        yield f"Besides row-major arrays and unsorted labels, they had {'; '.join(twists)}."
+def explained(failure: Verdict, judge: Judge) -> Verdict:
+    """With its cause, if the wrong result shows one. The port is not called again: it might answer otherwise."""
+    example = failure.example
+    if failure.mistake or example is None or not example.outputs:
+        return failure
+    diagnosed = judge.verdict(example.step, example.inputs, example.outputs)
+    if diagnosed.worst.name != failure.worst.name:  # the fault is in the port's conduct
+        return failure
+    return replace(failure, mistake=diagnosed.mistake, suspects=diagnosed.suspects)

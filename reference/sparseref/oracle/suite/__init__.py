@@ -10,8 +10,9 @@ from sparseref.oracle.case import Case
 from sparseref.oracle.contract import STEPS, Values, read_inputs
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps
-from sparseref.oracle.suite.generated import Recipe, own_recipes, recipes
+from sparseref.oracle.suite.generated import own_recipes, recipes
 from sparseref.oracle.suite.hard import Hard, hard_recipes
+from sparseref.oracle.suite.recipe import Recipe
 
 RELEASED = Path(__file__).with_name("vectors.npz")
 

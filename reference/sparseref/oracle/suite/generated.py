@@ -1,14 +1,15 @@
-"""Seeded cases that cross the limits of fast code: tiles, batches, buffers, narrow indices, layouts and caches."""
+"""The listed cases: generated ones that every run tries, at sizes that cross the limits of tiles and buffers.
+
+Users keep answers to them, so they never change. New kinds of case belong to the search.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from zlib import crc32
+from dataclasses import replace
 
 import numpy as np
 
-from sparseref.oracle.case import Case
-from sparseref.oracle.contract import STEPS, Values, letters_of, row_major
-from sparseref.oracle.suite import draws
+from sparseref.oracle.contract import STEPS, letters_of
+from sparseref.oracle.suite.recipe import TWISTS, Recipe, described
 
 # What each step is tried at. The sizes are primes, a little above a power of two, so that no tile divides them.
 # The first entry is the base, and each of the others changes some of its letters.
@@ -54,66 +55,6 @@ SIZES: dict[str, list[dict[str, int]]] = {
         {"d": 1031, "N": 11}, {"C": 67, "K": 71, "N": 11, "d": 37},
     ],
 }
-TWISTS = {
-    "": "awkward sizes",
-    "fortran": "Fortran order",
-    "strided": "strided views",
-    "empty_class": "a class without samples",
-    "again": "a repeated call with other values",
-    "same_atoms": "a repeated call in which only some arguments change",
-}
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """All that determines a generated case."""
-
-    step: str
-    sizes: Mapping[str, int]
-    twist: str = ""
-
-    @property
-    def name(self) -> str:
-        """In lower case, since some file systems ignore the difference."""
-        sizes = "_".join(f"{letter.lower()}{size}" for letter, size in self.sizes.items())
-        return "_".join(filter(None, [self.step, sizes, self.twist]))
-
-    def resized(self, sizes: Mapping[str, int]) -> "Recipe":
-        return replace(self, sizes={letter: sizes.get(letter, size) for letter, size in self.sizes.items()})
-
-    def is_possible(self) -> bool:
-        sizes = self.sizes
-        eigen = "K" in STEPS[self.step][0]
-        return 2 <= sizes.get("C", 2) <= sizes.get("K", 2) and (not eigen or sizes["d"] < sizes["N"])
-
-    def floats(self) -> int:
-        """How many numbers its arguments and results hold."""
-        shapes = [*STEPS[self.step][0].values(), *STEPS[self.step][1].values()]
-        return sum(int(np.prod([float(self.sizes[letter]) for letter in shape])) for shape in shapes)
-
-    def inputs(self, call: int) -> Values:
-        rng = np.random.RandomState(crc32(f"{self.name} {call}".encode()))  # numpy never changes this stream
-        values = draws.drawer(self.step)(rng, **self.sizes)
-        if self.twist == "empty_class":
-            values["labels"] = np.where(values["labels"] == 1, 0, values["labels"])
-        return row_major({name: values[name] for name in STEPS[self.step][0]})
-
-    def case(self) -> Case:
-        inputs, earlier = self.inputs(0), None
-        if self.twist in ("again", "same_atoms"):
-            earlier = self.inputs(1)
-        if earlier and self.twist == "same_atoms":
-            kept = next(name for name in ("K", "D", "B", "S") if name in inputs)
-            earlier[kept] = inputs[kept]
-            if "d" in earlier:
-                earlier["d"] += 1
-        layout = self.twist if self.twist in ("fortran", "strided") else ""
-        catches = f"{TWISTS[self.twist]}: {described(self.sizes)}"
-        return Case(self.step, inputs, name=self.name, catches=catches, layout=layout, earlier=earlier)
-
-
-def described(sizes: Mapping[str, int]) -> str:
-    return " ".join(f"{letter}={size}" for letter, size in sizes.items())
 
 
 def recipes(step: str) -> list[Recipe]:
@@ -121,7 +62,13 @@ def recipes(step: str) -> list[Recipe]:
     first, *others = SIZES[step]
     base = Recipe(step, {letter: first[letter] for letter in letters_of(step)})
     twists = [twist for twist in TWISTS if twist != "empty_class" or "labels" in STEPS[step][0]]
-    return [replace(base, twist=twist) for twist in twists] + [base.resized(sizes) for sizes in others]
+    return [replace(base, traits=TWISTS[twist][0]) for twist in twists] + [base.resized(sizes) for sizes in others]
+
+
+def on_file() -> dict[str, Recipe]:
+    """Those that make sense as files, by name: layouts and repeated calls do not."""
+    listed = [recipe for step in STEPS for recipe in recipes(step)]
+    return {recipe.name: recipe for recipe in listed if not recipe.traits.keys() & {"layout", "second call"}}
 
 
 def own_recipes(steps: list[str], sizes: Mapping[str, int]) -> list[Recipe]:
