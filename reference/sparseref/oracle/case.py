@@ -88,7 +88,9 @@ class Case:
         if verdict.status != "wrong":
             return replace(verdict, case=self.name)
         example = replace(self, outputs=outputs_of(self.step, returned, inputs))
-        return replace(verdict, case=self.name, example=example)
+        is_vector = self.catches and self.outputs
+        found = f"to catch this mistake, among others: {self.catches}" if is_vector else ""
+        return replace(verdict, case=self.name, example=example, found=found)
 
     def rehearse(self, function: Callable[..., Any]) -> None:
         """Makes the case's calls only for what they leave behind in the port."""

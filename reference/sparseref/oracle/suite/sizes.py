@@ -64,10 +64,14 @@ def giant_sizes(rng: RandomState, step: str, place: int) -> dict[str, int] | Non
     if place == GIANT_EVERY - 1:
         most = GIANT_KERNELS.get(step, GIANT_SAMPLES)
         return sizes | {samples: int(excess * most)}
-    if step in GIANT_KERNELS:
+    if not is_coder(step):
         return None
     sizes[atoms] = int(rng.randint(300, 500))
     return sizes | {samples: int(excess * GIANT_CODES / sizes[atoms])}
+
+
+def is_coder(step: str) -> bool:
+    return bool(STEPS[step][1].keys() & {"X", "S", "R"})
 
 
 def leading_groups(letters: list[str]) -> list[tuple[str, ...]]:
