@@ -36,7 +36,7 @@ def test_ordinary_samples_never_need_the_literal_solver_and_do_not_depend_on_the
         X[:, 7] = B[:, 3]
     expected = steps.lcc_code(X, B, lambda_c)
     monkeypatch.delattr(lcc, "weighted_lasso")
-    copies = np.arange(lcc.BLOCK + 5) % 9  # more than a block, and so more than a batch
+    copies = np.arange(lcc.SAMPLES_AT_ONCE + 5) % 9  # more than a block, and so more than a batch
     assert_close(fast.lcc_code(X[:, copies], B, lambda_c), expected[:, copies], AGREEMENT)
 
 

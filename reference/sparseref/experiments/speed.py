@@ -44,7 +44,7 @@ FULL: Json = {
     "lcc": {"n_atoms": 256, "n": 2500},
     "mrc": {"N": 12_000, "d": 200, "n_atoms": 500, "n_test": 20_000},  # the paper's sizes for the digits
     "classes": {"C": 102, "m": 30, "width": 512},                      # Caltech-101, as a ResNet-18 describes it
-    "heads": {"n_atoms": 64, "n": 1000, "targets": 15},
+    "heads": {"n_atoms": 32, "n": 500, "targets": 15},
     "growth": {"n": 3000},
 }
 QUICK: Json = {

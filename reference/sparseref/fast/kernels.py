@@ -11,7 +11,7 @@ from sparseref.fast.blocks import slices
 from sparseref.plumbing.arrays import Gram, Matrix, in_float64
 
 CANCELLATION = 1e-4   # a squared distance below this fraction of ‖z‖² has lost four digits, and is computed again
-BLOCK_FLOATS = 2**20  # the entries of K that are worked on together, which bounds the temporary copies
+COPY_FLOATS = 2**20   # the entries of K that are worked on together, which bounds the temporary copies
 TILE = 1000           # the side of a square of K that stays in the CPU's cache
 MEDIAN_OF = 100       # about so many samples give a centre that is near enough
 
@@ -33,7 +33,7 @@ def squared_distances(Y: Matrix, Z: Matrix) -> Matrix:
     Y_squares = np.einsum("ij,ij->j", Y_0, Y_0)
     Z_squares = np.einsum("ij,ij->j", Z_0, Z_0)
     result: Matrix = Y_0.T @ Z_0
-    rows_per_block = max(1, BLOCK_FLOATS // max(1, Z.shape[1]))
+    rows_per_block = max(1, COPY_FLOATS // max(1, Z.shape[1]))
     for rows in slices(len(result), rows_per_block):
         block = result[rows]
         block *= -2

@@ -13,7 +13,7 @@ from sparseref.lcc.loss import Loss
 from sparseref.plumbing.arrays import Matrix, Vector, in_float64
 from sparseref.solvers.lasso import weighted_lasso
 
-BLOCK = 1024  # samples handled together, which bounds the memory beside the codes themselves
+SAMPLES_AT_ONCE = 1024  # no more are handled together, which bounds the memory beside the codes themselves
 
 
 @in_float64
@@ -34,7 +34,7 @@ def lcc_supervised_code(X: Matrix, Y: Matrix, B: Matrix, w: Matrix, lambda_w: fl
     atom_squares = np.einsum("dj,dj->j", B, B)
 
     S = np.empty((X.shape[1], B.shape[1]))  # a row for each sample
-    for block in slices(len(S), BLOCK):
+    for block in slices(len(S), SAMPLES_AT_ONCE):
         x = X[:, block]
         y = Y[:, block]
         products = x.T @ B
@@ -90,7 +90,7 @@ def objective_terms(
     """`sparseref.lcc.objective.objective`, and its terms before they are weighted."""
     reconstruction = 0.0
     locality = 0.0
-    for block in slices(X.shape[1], BLOCK):
+    for block in slices(X.shape[1], SAMPLES_AT_ONCE):
         x = X[:, block]
         s = S[:, block]
         reconstruction += float(np.sum((x.T - s.T @ B.T) ** 2))

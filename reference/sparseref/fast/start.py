@@ -6,7 +6,7 @@ from sparseref.fast.kernels import rough_centre
 from sparseref.lcc.start import EQUALLY_NEAR, LLOYD_ITERATIONS
 from sparseref.plumbing.arrays import Matrix, Vector, in_float64
 
-ROUNDING = 1e-12  # all that rounding leaves of the squared distance between equal samples, as a share of their squares
+SAME = 1e-12  # all that rounding leaves of the squared distance between equal samples, as a share of their squares
 
 
 @in_float64
@@ -35,7 +35,7 @@ def spread_out(X: Matrix, squares: Vector, m: int, rng: np.random.Generator) -> 
         last = chosen[-1]
         from_last = squares + squares[last] - 2 * (X[:, last] @ X)
         distance = np.minimum(distance, from_last)
-        distance[distance <= ROUNDING * (typical(squares) + squares)] = 0
+        distance[distance <= SAME * (typical(squares) + squares)] = 0
         if not distance.any():
             break
         chosen.append(int(rng.choice(n, p=distance / distance.sum())))
