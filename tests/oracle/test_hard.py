@@ -118,14 +118,14 @@ def test_on_real_digits_a_float32_A_step_passes_and_a_slightly_wrong_one_does_no
 
 def test_the_advice_for_an_A_that_leans_on_weak_directions_can_be_followed():
     inputs = hard_case("mrc_transform", "sensors_rbf").inputs
-    case = oracle.Case("mrc_transform", inputs | {"X": inputs["X"] * (inputs["labels"] == 2)})
-
-    def verdict(cutoff):
-        port = partial(ports.mrc_transform, basis=partial(ports.whitening, cutoff=cutoff))
-        return verdict_on(case, ports.rounded(port), "float32")
-
-    assert verdict(1e-7).status == "unjudged" and "eigenvalues of K below 1e-05" in verdict(1e-7).reason
-    assert verdict(1e-5).ok
+    inputs = inputs | {"X": inputs["X"] * (inputs["labels"] == 2)}
+    # What float32 does to such an A differs between processors, so a known miss is put onto an accurate one.
+    A, D = ports.mrc_transform(**inputs, basis=partial(ports.whitening, cutoff=1e-7))
+    for factor, status in (1.02, "unjudged"), (1.3, "wrong"):
+        verdict = oracle.check("mrc_transform", inputs, (factor * A, factor * D), "float32")
+        assert verdict.status == status and "eigenvalues of K below 1e-05" in verdict.reason
+    advised = partial(ports.mrc_transform, basis=partial(ports.whitening, cutoff=1e-5))
+    assert verdict_on(oracle.Case("mrc_transform", inputs), ports.rounded(advised), "float32").ok
 
 
 def test_normal_equations_in_a_careless_order_are_not_wrong_and_the_advice_can_be_followed():

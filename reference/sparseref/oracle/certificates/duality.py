@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.optimize
 
-from sparseref.oracle.certificates.objective import Objective, if_exact
-from sparseref.oracle.certificates.tolerance import DOUBLE, LIMIT, Precision
+from sparseref.oracle.certificates.objective import Objective, if_on_atoms
+from sparseref.oracle.certificates.tolerance import DOUBLE, GROWTH, LIMIT, Precision
 from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
 OPTIMAL = 1e-12  # a code with so small a gap is the best one, as far as our own arithmetic can tell
@@ -42,6 +42,13 @@ class Lasso:
         unpenalised = s + self.residual(s) @ self.F
         best = unpenalised - np.clip(unpenalised, -self.p / 2, self.p / 2)
         return np.asarray(best - s)
+
+    def next_penalty(self, eps: float) -> Vector:
+        """The least penalty that is not zero, of an atom that differs from the sample by more than rounding."""
+        nearest = self.F.T[self.p.argmin(axis=1)]
+        is_copy = (np.abs(nearest - self.z) <= GROWTH * eps * np.abs(self.z)).all(axis=1)
+        own = np.where(is_copy, self.p.min(axis=1), 0)
+        return np.asarray(np.where(self.p > own[:, None], self.p, np.inf).min(axis=1))
 
     def gap(self, s: Matrix, guide: Matrix) -> Vector:
         """The duality gap of s at the residual of the code `guide`."""
@@ -127,6 +134,8 @@ class Proof(NamedTuple):
 
 def proofs(batch: Lasso, s: Matrix, energy: Vector, enough: Vector, precision: Precision) -> Iterator[Proof]:
     """Proofs for all codes s, by the cheapest means that settles each. A gap up to `enough` is not refined."""
+    next_penalty = batch.next_penalty(precision.eps)
+
     def proof(rows: Labels, gap: Vector, best: Matrix, excess: Vector | None = None) -> Proof:
         problem = batch.of(rows)
         value = problem.objective(s[rows])
@@ -136,15 +145,14 @@ def proofs(batch: Lasso, s: Matrix, energy: Vector, enough: Vector, precision: P
         excess = np.clip(excess, value - lowest, value)
         least = np.where(np.isfinite(value), value - excess, lowest)
         # A sample that lies on an atom costs nothing, and must not be left to the atom next to it.
-        next_atom = np.where(problem.p > 0, problem.p, np.inf).min(axis=1)
-        spare = np.minimum(if_exact(lowest, precision), LIMIT * next_atom) + precision.granted
+        spare = np.minimum(if_on_atoms(lowest, precision), LIMIT * next_penalty[rows]) + precision.granted
         return Proof(rows, gap, best, Objective(excess, least, energy[rows], spare))
 
     # 1. Most right codes are proved by their own residual.
     rows = np.arange(len(s))
     gap = batch.gap(s, s)
     found = proof(rows, gap, s)
-    settled = (gap <= enough) & found.objective.is_near(precision)
+    settled = (gap <= enough) & found.objective.is_near()
     if settled.all():
         yield found
         return
@@ -156,7 +164,7 @@ def proofs(batch: Lasso, s: Matrix, energy: Vector, enough: Vector, precision: P
     rest = batch.of(rows)
     best = rest.with_signs_of(s[rows])
     gap = rest.gap(s[rows], best)
-    settled = (rest.gap(best, best) <= OPTIMAL) & proof(rows, gap, best).objective.is_near(precision)
+    settled = (rest.gap(best, best) <= OPTIMAL) & proof(rows, gap, best).objective.is_near()
     if settled.any():
         yield proof(rows[settled], gap[settled], best[settled])
 
@@ -165,7 +173,7 @@ def proofs(batch: Lasso, s: Matrix, energy: Vector, enough: Vector, precision: P
         problem = batch.of(row)
         gap, best = solved(problem, s[row], guess)
         found = proof(row, gap, best)
-        if not found.objective.is_near(precision).all():
+        if not found.objective.is_near().all():
             fine = [problem.fine_gap(s[row], guide) for guide in (best, s[row]) if np.isfinite(size(guide) ** 2).all()]
             found = proof(row, gap, best, np.min([found.objective.excess, *fine], axis=0))
         yield found

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sparseref.oracle.certificates.tolerance import DOUBLE, LIMIT, Precision
+from sparseref.oracle.certificates.tolerance import DOUBLE, LIMIT, Precision, relative
 from sparseref.oracle.verdict import Condition
 from sparseref.oracle.wording import apart
 from sparseref.plumbing.arrays import Labels
@@ -31,12 +31,11 @@ class Objective:
     energy: Any
     spare: Any = 0.0  # an excess that is harmless for a reason of the step's own, such as the user's tol
 
-    def allowed(self, precision: Precision) -> Any:
-        """LIMIT of the least, and what it costs to write even the best answer in this precision."""
-        return LIMIT * self.least + precision.floor**2 + self.spare
+    def allowed(self) -> Any:
+        return LIMIT * self.least + self.spare
 
-    def is_near(self, precision: Precision) -> Any:
-        return self.excess <= self.allowed(precision)
+    def is_near(self) -> Any:
+        return self.excess <= self.allowed()
 
     def figures(self, i: int = 0) -> tuple[str, str]:
         """The objective of answer i and its least, in the user's units."""
@@ -48,9 +47,10 @@ class Objective:
     ) -> Condition:
         """It never says "wrong", which is for the other conditions to prove. `words(i)` describes answer i."""
         excess = np.ravel(np.where(np.isnan(self.excess), np.inf, np.maximum(self.excess, 0)))
-        allowed = np.ravel(np.fmax(self.allowed(precision), precision.floor**2))
-        totals = float((excess * self.energy).sum()), float(np.sum((self.least + precision.floor**2) * self.energy))
-        i = int(np.argmax(excess / allowed))
+        allowed = np.ravel(np.fmax(self.allowed(), 0))
+        least = np.maximum(self.least, precision.floor**2)  # so that rounding is no infinite share of an exact fit
+        totals = float(np.sum(excess * self.energy)), float(np.sum(least * self.energy))
+        i = int(np.argmax(relative(excess, allowed)))
         is_far = excess[i] > allowed[i]
         return Condition(
             name,
@@ -67,3 +67,8 @@ class Objective:
 def if_exact(least: Any, precision: Precision) -> Any:
     """Where the least is zero, no answer is within a share of it. What a port may take for zero is then spare."""
     return np.where(least <= DOUBLE.floor**2, precision.stop**2, 0.0)
+
+
+def if_on_atoms(least: Any, precision: Precision) -> Any:
+    """The same for a coder. Its atoms are often rounded copies of samples, so that rounding is spare too."""
+    return if_exact(least, precision) + precision.floor**2

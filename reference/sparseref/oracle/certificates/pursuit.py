@@ -11,7 +11,7 @@ import numpy as np
 
 from sparseref.oracle.certificates import lockstep
 from sparseref.oracle.certificates.greedy import Atoms, Node, Rule, Search, dictionaries, per_unit_length
-from sparseref.oracle.certificates.objective import Objective, if_exact
+from sparseref.oracle.certificates.objective import Objective, if_on_atoms
 from sparseref.oracle.certificates.tolerance import (
     DOUBLE,
     GROWTH,
@@ -60,7 +60,7 @@ def omp(
 
 def code_objective(excess: Vector, least: Vector, energy: Vector, T0: int, precision: Precision) -> Objective:
     """Short of an exact fit, each pick that a threshold saves may leave the square of that threshold."""
-    return Objective(excess, least, energy, T0 * if_exact(least, precision) + precision.granted)
+    return Objective(excess, least, energy, T0 * if_on_atoms(least, precision) + precision.granted)
 
 
 def common_codes(
@@ -83,7 +83,7 @@ def common_codes(
     objective_of = partial(code_objective, T0=min(T0, atoms.d), precision=precision)
     accepted = paths.sound & paths.is_plain
     accepted &= np.sum(np.abs(code) > precision.noise(atoms.d), axis=1) == count
-    accepted &= objective_of(excess, paths.energy, block.scale**2).is_near(precision)
+    accepted &= objective_of(excess, paths.energy, block.scale**2).is_near()
     for miss, tolerance in measured.values():
         accepted &= ROOM * miss <= tolerance
     if not accepted.any():
@@ -252,7 +252,8 @@ def near_residuals(R: Matrix, owed: Matrix, energy: Vector, samples: Labels, pre
     runner_up = np.sort(owed, axis=0)[min(1, len(R) - 1)]
     # A port may find R by subtraction from |z|^2. That loses a few eps, which must leave R its leading digit.
     subtraction = np.minimum(GROWTH * precision.eps, LOST * owed)
-    spare = LIMIT * np.maximum(runner_up - owed, 0) + subtraction + if_exact(owed, precision) + precision.granted
+    lead = np.maximum(runner_up - owed, 0)
+    spare = LIMIT * lead + subtraction + if_on_atoms(owed, precision) + precision.granted
     objective = Objective(np.abs(R - owed).ravel(), owed.ravel(), np.tile(energy, len(R)), spare.ravel())
 
     def words(index: int) -> str:
