@@ -9,7 +9,9 @@ import scipy.linalg
 
 from oracle import ports
 from sparseref import oracle, steps
+from sparseref.oracle.certificates.objective import set_aside
 from sparseref.oracle.contract import STEPS
+from sparseref.oracle.suite.hard import Hard
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::RuntimeWarning:oracle"),  # of the ports, never of the judge
@@ -148,6 +150,17 @@ def test_a_poor_A_is_not_right_where_the_codes_are_so_small_that_every_A_scores_
     assert oracle.check(step, inputs, getattr(ports, step)(**inputs)).status != "wrong"
     poor = getattr(ports, step)(**inputs, choose=lambda V, d: V[:, [0, 5]])
     assert not oracle.check(step, inputs, poor, "float32").ok
+
+
+def test_a_hard_case_that_an_allowed_threshold_leaves_undecided_does_not_count_against_a_port():
+    port = SimpleNamespace(omp=ports.rounded(ports.omp))  # it stops at the square root of eps
+    verdicts = [Hard("omp", name).case().run(port, "float32") for name in ("repeats", "nearly_exact")]
+    report = oracle.Report(tuple(verdicts), "float32")
+    assert [verdict.status for verdict in verdicts] == ["right", "unjudged"]
+    names = [verdict.case for verdict in verdicts]
+    assert set_aside(report, names).ok and names[1] in str(set_aside(report, names))
+    assert not set_aside(report, []).ok
+    assert not set_aside(oracle.Report((verdicts[1],), "float32"), names).ok
 
 
 def test_a_start_is_not_wrong_for_a_miss_that_is_the_kernel_s_own():

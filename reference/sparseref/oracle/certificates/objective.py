@@ -4,14 +4,14 @@ A certificate's other conditions allow for rounding and thresholds relative to t
 may be far smaller than the data, and those allowances could then hide a poor answer.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Container
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from sparseref.oracle.certificates.tolerance import DOUBLE, LIMIT, Precision, relative
-from sparseref.oracle.verdict import Condition
+from sparseref.oracle.verdict import Condition, Report, Verdict
 from sparseref.oracle.wording import apart
 from sparseref.plumbing.arrays import Labels
 
@@ -72,3 +72,24 @@ def if_exact(least: Any, precision: Precision) -> Any:
 def if_on_atoms(least: Any, precision: Precision) -> Any:
     """The same for a coder. Its atoms are often rounded copies of samples, so that rounding is spare too."""
     return if_exact(least, precision) + precision.floor**2
+
+
+def set_aside(report: Report, hard_cases: Container[str]) -> Report:
+    """The report without those hard cases whose only doubt is this rule's, and with a note that names them.
+
+    Hard cases go to the edge of the precision on purpose. A port that uses all its allowances may end far from the
+    least there, which neither passes nor speaks against it.
+    """
+    passed = {verdict.step for verdict in report.verdicts if verdict.ok}
+
+    def decides_nothing(verdict: Verdict) -> bool:
+        doubts = {condition.doubt for condition in verdict.conditions if condition.status != "right"}
+        return doubts == {HIDDEN} and verdict.case in hard_cases and verdict.step in passed
+
+    names = [verdict.case for verdict in report.verdicts if decides_nothing(verdict)]
+    if not names:
+        return report
+    kept = tuple(verdict for verdict in report.verdicts if not decides_nothing(verdict))
+    note = (f"Not counted: {', '.join(names)}. The answers to these cases are more than {LIMIT:.0%} above the least "
+            "objective, but rounding, or a threshold that a right port may use, could explain that much.")
+    return replace(report, verdicts=kept, notes=(*report.notes, note))
