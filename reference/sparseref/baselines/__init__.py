@@ -1,3 +1,7 @@
 """The methods that the first paper compares with and builds on."""
 
-__all__: list[str] = []
+from sparseref.baselines.fddl import FDDLClassifier
+from sparseref.baselines.residual import ResidualClassifier
+from sparseref.baselines.src import SRCClassifier
+
+__all__ = ["FDDLClassifier", "ResidualClassifier", "SRCClassifier"]

@@ -13,9 +13,11 @@ from sparseref.plumbing.checks import check_integer
 from sparseref.plumbing.memory import WORKSPACE, require_memory
 from sparseref.solvers.omp import lengths
 
-SETTLED = 1e-3  # of the first iteration's objective. None is negative, so 1 / SETTLED iterations is a bound, not a cap
-TIE = 1e-10     # costs of a unit sample that are closer than this differ by rounding
-BLOCK = 2500    # new samples that are coded at once, or as many as there are atoms
+# Training ends when an iteration gains less than this share of the first one's objective. No objective is negative,
+# so that happens within 1 / SETTLED iterations, and no cap is needed.
+SETTLED = 1e-3
+EQUAL_COSTS = 1e-10  # costs of a sample of length 1 that are closer than this differ by rounding
+BLOCK = 2500         # new samples that are coded at once, or as many as there are atoms
 
 
 def unit_columns(Y: Matrix) -> Matrix:
@@ -43,18 +45,24 @@ class Baseline(Classifier):
 
     def _atom_labels(self, X: Matrix, n_atoms: int, collaborative: bool) -> Labels:
         """Training codes a sample on all the atoms, or on those of its class."""
-        C, K_c = len(self.classes_), check_integer("n_atoms", n_atoms)
+        C = len(self.classes_)
+        K_c = check_integer("n_atoms", n_atoms)
         together = C * K_c if collaborative else K_c
-        self._require_memory(X, C * K_c, 6 * together * (together + max(len(X), BLOCK)), "lower n_atoms")
+        coded_at_once = max(len(X), BLOCK)
+        coding = 6 * together * (together + coded_at_once)  # a few copies of the Gram matrix and of the codes
+        self._require_memory(X, C * K_c, coding, "lower n_atoms")
         return np.repeat(np.arange(C), K_c)
 
     def _train(self, objectives: Iterator[float], callback: Callback | None, unit: float = 1) -> None:
         """Take `max_iter` iterations, or with None go on until one hardly lowers the objective."""
-        progress, seen = Progress(self, callback, open_ended=True), []
+        progress = Progress(self, callback, open_ended=True)
+        seen = []
         for objective in objectives:
             seen.append(objective)
-            settled = len(seen) > 1 and not seen[-2] - objective > SETTLED * seen[0]
-            if progress.done({"objective": objective * unit}) or (settled and progress.max_iter is None):
+            if progress.done({"objective": objective * unit}):
+                break
+            still_falling = len(seen) == 1 or seen[-2] - objective > SETTLED * seen[0]
+            if progress.max_iter is None and not still_falling:
                 break
 
     def _costs(self, Z: Matrix) -> Matrix:
@@ -63,15 +71,21 @@ class Baseline(Classifier):
 
     def _scores(self, X: Matrix) -> Matrix:
         size = max(BLOCK, len(self.atom_labels_))
-        scores = np.vstack([self._block_scores(unit_columns(X[i : i + size].T)) for i in range(0, len(X), size)])
-        return self._untied(X, scores, scores == scores.max(axis=1, keepdims=True))
+        blocks = np.split(X, range(size, len(X), size))
+        scores = np.vstack([self._block_scores(unit_columns(rows.T)) for rows in blocks])
+        tied = scores == scores.max(axis=1, keepdims=True)
+        return self._untied(X, scores, tied)
 
     def _block_scores(self, Z: Matrix) -> Matrix:
         """Classes tie where all codes are zero, or all explain the sample. Then the atom nearest its line decides."""
         costs = self._costs(Z)
-        scores, best = -costs, costs <= costs.min(axis=0) + TIE
+        scores = -costs
+        least = costs.min(axis=0)
+        best = costs <= least + EQUAL_COSTS
         tied = np.flatnonzero(best.sum(axis=0) > 1)
         for c in classes(self.atom_labels_):
-            cosines = np.abs(unit_columns(self.D_[:, self.atom_labels_ == c]).T @ Z[:, tied]).max(axis=0)
-            scores[c, tied] = np.where(best[c, tied], TIE * cosines - costs[:, tied].min(axis=0), scores[c, tied])
+            atoms = unit_columns(self.D_[:, self.atom_labels_ == c])
+            cosines = np.abs(atoms.T @ Z[:, tied]).max(axis=0)
+            by_a_hair = EQUAL_COSTS * cosines - least[tied]
+            scores[c, tied] = np.where(best[c, tied], by_a_hair, scores[c, tied])
         return scores.T

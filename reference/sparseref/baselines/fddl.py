@@ -27,6 +27,7 @@ from sparseref.plumbing.checks import as_generator, check_choice, check_real, wa
 TOLERANCE = 0.05   # of the training codes. They only steer the atoms, whose next move changes them far more
 MAX_ROUNDS = 1000  # of `fddl_code`; one to three are typical
 FEW = 16           # atoms that are updated one by one
+SPARSE = 30        # a sparse product is quicker once fewer than one entry in so many is nonzero
 
 
 def doubled(first: Labels, second: Labels) -> Matrix:
@@ -41,7 +42,7 @@ def class_means(X: Matrix, labels: Labels) -> Matrix:
 
 def compact(X: Matrix) -> Any:
     """X, as a sparse matrix if that makes products with it quicker."""
-    return csr_array(X) if np.count_nonzero(X) < X.size / 30 else X
+    return csr_array(X) if np.count_nonzero(X) < X.size / SPARSE else X
 
 
 def fddl_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matrix, l1: float, l2: float) -> Matrix:
@@ -57,11 +58,14 @@ def fddl_code(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X: Matr
 
     H = D.T @ D * doubled(atom_labels, atom_labels) + 2 * l2 * np.eye(len(X))
     B = (Z.T @ D * doubled(labels, atom_labels)).T
-    after, allowed = pull(X), allowed_miss(l1, TOLERANCE)
+    allowed = allowed_miss(l1, TOLERANCE)
+    pulls = pull(X)
     for _ in range(MAX_ROUNDS):
-        X = lasso_codes(H, B + after[:, labels], l1, X, TOLERANCE)
-        before, after = after, pull(X)
-        if (moved := np.abs(after - before).max()) <= allowed:
+        X = lasso_codes(H, B + pulls[:, labels], l1, X, TOLERANCE)
+        before = pulls
+        pulls = pull(X)
+        moved = np.abs(pulls - before).max()
+        if moved <= allowed:
             return X
     warn(f"FDDL's codes did not converge in {MAX_ROUNDS} rounds: the Fisher term's pull still moves by {moved:.2g}, "
          f"where {allowed:.2g} is allowed. A smaller fisher_penalty converges sooner")
@@ -81,7 +85,8 @@ def fddl_dictionary(Z: Matrix, labels: Labels, D: Matrix, atom_labels: Labels, X
 def atom_by_atom(S: Matrix, T: Matrix, atoms: Matrix) -> None:
     """In place, row k in turn takes the direction of T_k − Σ_{j≠k} S_kj atoms_j. Halving makes most of it products."""
     if len(atoms) > FEW:
-        first, second = slice(len(atoms) // 2), slice(len(atoms) // 2, None)
+        first = slice(len(atoms) // 2)
+        second = slice(len(atoms) // 2, None)
         for half, other in [(first, second), (second, first)]:
             atom_by_atom(S[half, half], T[half] - S[half, other] @ atoms[other], atoms[half])
         return
@@ -130,25 +135,30 @@ class FDDLClassifier(Baseline):
         self._train(self._objectives(unit_columns(X.T), labels), callback)
 
     def _objectives(self, Z: Matrix, labels: Labels) -> Iterator[float]:
-        penalties = check_real("l1_penalty", self.l1_penalty), check_real("fisher_penalty", self.fisher_penalty)
+        l1 = check_real("l1_penalty", self.l1_penalty)
+        l2 = check_real("fisher_penalty", self.fisher_penalty)
         self.D_ = sample_atoms(Z, labels, self.atom_labels_, as_generator(self.random_state))
         X = np.zeros((len(self.atom_labels_), len(labels)))
         while True:
-            X = fddl_code(Z, labels, self.D_, self.atom_labels_, X, *penalties)
+            X = fddl_code(Z, labels, self.D_, self.atom_labels_, X, l1, l2)
             self.D_ = fddl_dictionary(Z, labels, self.D_, self.atom_labels_, X)
             self.mean_codes_ = class_means(X, labels)
-            yield fddl_objective(Z, labels, self.D_, self.atom_labels_, X, *penalties)
+            yield fddl_objective(Z, labels, self.D_, self.atom_labels_, X, l1, l2)
 
     def _costs(self, Z: Matrix) -> Matrix:
         costs = []
-        joint = self._code(self.D_, Z, np.zeros((1, 1)), 0) if self.test_codes == "collaborative" else None
+        joint = None
+        if self.test_codes == "collaborative":
+            joint = self._code(self.D_, Z, mean=np.zeros((1, 1)), weight=0)
         for c in classes(self.atom_labels_):
-            own, mean = self.atom_labels_ == c, self.mean_codes_[:, [c]]
+            own = self.atom_labels_ == c
+            mean = self.mean_codes_[:, [c]]
             if joint is None:
                 x = self._code(self.D_[:, own], Z, mean[own], self.mean_weight)
                 cost = self.l1_penalty * np.abs(x).sum(axis=0) + self.mean_weight * norm(x - mean[own], axis=0) ** 2
             else:
-                x, cost = joint[own], self.mean_weight * norm(joint - mean, axis=0) ** 2
+                x = joint[own]
+                cost = self.mean_weight * norm(joint - mean, axis=0) ** 2
             costs.append(cost + norm(Z - self.D_[:, own] @ x, axis=0) ** 2)
         return np.array(costs)
 

@@ -13,11 +13,15 @@ from scipy.linalg.lapack import dposv
 from sparseref.plumbing.arrays import Labels, Matrix, Vector
 from sparseref.plumbing.checks import warn
 
-TOLERANCE = 1e-3
+TOLERANCE = 1e-3    # a code is exact for a penalty within this share of l1
 ROUNDING = 1e-9     # a miss below this counts as none, however small l1 is
 MAX_PASSES = 1000   # of `active_set`; five are typical
 ADMM_ATOMS = 1000   # with more atoms, a step of ADMM costs too much
-BLOCK = 256
+BLOCK = 256         # codes that ADMM improves at once
+ADMM_CHECKS = 15    # how often ADMM looks at which codes are done, before `active_set` takes over
+ADMM_STEPS = 10     # steps between two looks
+RELAXATION = 1.8    # ADMM converges with any value below 2, and sooner near it
+ENTERING = 20       # atoms that may join a small support in one pass
 
 
 def allowed_miss(l1: float, tolerance: float) -> float:
@@ -31,11 +35,13 @@ def miss(X: Matrix, C: Matrix, l1: float) -> Any:
 
 def lasso_codes(H: Matrix, B: Matrix, l1: float, start: Matrix | None = None, tolerance: float = TOLERANCE) -> Matrix:
     """The codes, as columns. H must be positive semidefinite, with B in its range."""
-    B, X = B.T, np.zeros(B.T.shape) if start is None else start.T.copy()  # rows from here on
+    B = B.T  # samples are rows from here on
+    X = np.zeros(B.shape) if start is None else start.T.copy()
     allowed = allowed_miss(l1, tolerance)
     unfinished = admm(H, B, l1, X, allowed) if len(H) <= ADMM_ATOMS else range(len(X))
     misses = np.array([active_set(H, B[j], l1, X[j], allowed) for j in unfinished])
-    if late := np.sum(misses > allowed):
+    late = np.sum(misses > allowed)
+    if late:
         warn(f"{late} of {len(X)} l1 codes did not converge in {MAX_PASSES} passes: they miss their optimality "
              f"conditions by up to {misses.max():.2g}, where {allowed:.2g} is allowed")
     return X.T
@@ -44,19 +50,24 @@ def lasso_codes(H: Matrix, B: Matrix, l1: float, start: Matrix | None = None, to
 def admm(H: Matrix, B: Matrix, l1: float, X: Matrix, allowed: float) -> Labels:
     """Improve the rows of X in place, many at once, which pays where codes are dense. Says which are not done."""
     rho = max(3 * np.sqrt(l1) * H.diagonal().max(), 0.01)  # any ρ converges; this one is quick on digits and shapes
-    inverse, limit = np.linalg.inv(H / rho + np.eye(len(H))).astype(np.float32), np.float32(l1 / (2 * rho))
+    inverse = np.linalg.inv(H / rho + np.eye(len(H))).astype(np.float32)
+    limit = np.float32(l1 / (2 * rho))
+    sparse_enough = len(H) / 8 - 16  # `active_set` is the quicker for a code with no more nonzeros than this
     done = np.zeros(len(X), dtype=bool)
     for rows in np.split(np.arange(len(X)), range(BLOCK, len(X), BLOCK)):
         b = (B[rows] / rho).astype(np.float32)
         v = (X[rows] + np.clip((B[rows] - X[rows] @ H) / rho, -limit, limit)).astype(np.float32)
-        for _ in range(15):
-            for _ in range(10):
+        for _ in range(ADMM_CHECKS):
+            for _ in range(ADMM_STEPS):
                 u = np.clip(v, -limit, limit)  # the code is v − u, which is v after soft thresholding
-                v += 1.8 * ((b + v - 2 * u) @ inverse - v + u)
-            X[rows] = x = (v - np.clip(v, -limit, limit)).astype(float)
+                v += RELAXATION * ((b + v - 2 * u) @ inverse - v + u)
+            x = (v - np.clip(v, -limit, limit)).astype(float)
+            X[rows] = x
             done[rows] = miss(x, B[rows] - x @ H, l1) <= allowed
-            stays = ~done[rows] & (np.count_nonzero(x, axis=1) > len(H) / 8 - 16)  # sparser ones are cheaper to solve
-            rows, b, v = rows[stays], b[stays], v[stays]
+            stays = ~done[rows] & (np.count_nonzero(x, axis=1) > sparse_enough)
+            rows = rows[stays]
+            b = b[stays]
+            v = v[stays]
             if len(rows) == 0:
                 break
     return np.flatnonzero(~done)
@@ -68,7 +79,8 @@ def active_set(H: Matrix, b: Vector, l1: float, x: Vector, allowed: float) -> fl
     A pass takes a Newton step on the support and its worst violators. As in Levenberg and Marquardt's method it is
     damped, since these atoms may be dependent, and a step that does not lower the cost is tried again more damped.
     """
-    support, damping = np.flatnonzero(x), l1 + ROUNDING
+    support = np.flatnonzero(x)
+    damping = l1 + ROUNDING
     for passes in range(MAX_PASSES + 1):
         c = b - x[support] @ H[support]
         violation = np.abs(c) - l1 / 2
@@ -77,14 +89,20 @@ def active_set(H: Matrix, b: Vector, l1: float, x: Vector, allowed: float) -> fl
         if worst <= allowed or passes == MAX_PASSES:
             break
         violators = np.flatnonzero(violation > allowed)
-        entering = violators[np.argsort(-violation[violators])[: max(20, len(support) // 2)]]
-        atoms, signs = np.concatenate([support, entering]), np.sign(np.concatenate([x[support], c[entering]]))
-        G, old = H.take(atoms[:, None] * len(H) + atoms), x[atoms]
-        G.flat[:: len(G) + 1] += damping
+        worst_first = violators[np.argsort(-violation[violators])]
+        entering = worst_first[: max(ENTERING, len(support) // 2)]
+        atoms = np.concatenate([support, entering])
+        signs = np.sign(np.concatenate([x[support], c[entering]]))
+        G = H.take(atoms[:, None] * len(H) + atoms)  # H[np.ix_(atoms, atoms)], but quicker
+        G.flat[:: len(G) + 1] += damping             # on the diagonal
+        old = x[atoms]
         new = with_signs(G, b[atoms] - l1 / 2 * signs + damping * old, signs)
         step = new - old
-        if step @ (G @ step - 2 * c[atoms] + l1 * signs) < damping * (step @ step):  # the undamped cost falls
-            x[atoms], support, damping = new, atoms[new != 0], max(damping / 2, ROUNDING)
+        damped_change = step @ (G @ step - 2 * c[atoms] + l1 * signs)
+        if damped_change < damping * (step @ step):  # the undamped cost falls
+            x[atoms] = new
+            support = atoms[new != 0]
+            damping = max(damping / 2, ROUNDING)
         else:
             damping *= 8
     return float(worst)
@@ -92,9 +110,11 @@ def active_set(H: Matrix, b: Vector, l1: float, x: Vector, allowed: float) -> fl
 
 def with_signs(G: Matrix, r: Vector, signs: Vector) -> Vector:
     """Solve Gx = r, and again without the entries that come out with the wrong sign, until none does."""
-    kept, x = np.arange(len(r)), np.zeros(len(r))
+    kept = np.arange(len(r))
+    x = np.zeros(len(r))
     while len(kept):
-        solution = dposv(G.take(kept, axis=0).take(kept, axis=1).T, r[kept], overwrite_a=True)[1]
+        block = G.take(kept, axis=0).take(kept, axis=1)
+        _, solution, _ = dposv(block.T, r[kept], overwrite_a=True)  # Cholesky, without the checks of `solve`
         right = solution * signs[kept] > 0
         if right.all():
             x[kept] = solution

@@ -38,8 +38,11 @@ def ksvd(Y_c: Matrix, D_c: Matrix, code: Coder) -> Iterator[tuple[Matrix, Matrix
 
 def top_eigenvector(G: Matrix) -> Vector:
     """Asked for that one alone, which is quicker, LAPACK may give none if its eigenvalue is tied."""
-    V = eigh(G, subset_by_index=[len(G) - 1, len(G) - 1])[1]
-    return np.asarray((V if V.size else eigh(G)[1])[:, -1], dtype=float)
+    last = len(G) - 1
+    _, V = eigh(G, subset_by_index=[last, last])
+    if V.size == 0:
+        _, V = eigh(G)
+    return np.asarray(V[:, -1], dtype=float)
 
 
 def first_singular_vector(E: Matrix) -> Vector:
@@ -67,11 +70,13 @@ class ResidualClassifier(Baseline):
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
         labels = self._labels(X, y)
         self.atom_labels_ = self._atom_labels(X, self.n_atoms, collaborative=False)
-        unit = 2.0 ** np.frexp(np.abs(X).max())[1]  # dividing by it rounds nothing, and keeps tiny numbers' squares
+        _, exponent = np.frexp(np.abs(X).max())
+        unit = 2.0**exponent  # dividing by a power of two rounds nothing, and keeps tiny numbers' squares
         self._train(self._objectives(X / unit, labels), callback, unit**2)
 
     def _objectives(self, X: Matrix, labels: Labels) -> Iterator[float]:
-        learn = {"mod": mod, "ksvd": ksvd}[check_choice("method", self.method, ["mod", "ksvd"])]
+        method = check_choice("method", self.method, ["mod", "ksvd"])
+        learn = mod if method == "mod" else ksvd
         T0 = check_integer("n_nonzero", self.n_nonzero)
         start = sample_atoms(X.T, labels, self.atom_labels_, as_generator(self.random_state))
         samples = [X[labels == c].T for c in range(len(self.classes_))]

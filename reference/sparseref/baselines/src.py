@@ -9,7 +9,7 @@ from sparseref.baselines.base import BLOCK, Baseline, unit_columns
 from sparseref.baselines.lasso import lasso_codes
 from sparseref.estimators.base import Callback
 from sparseref.fast.mrc import class_parts
-from sparseref.plumbing.arrays import Matrix
+from sparseref.plumbing.arrays import Codes, Matrix
 from sparseref.plumbing.checks import check_integer, check_real
 
 
@@ -34,9 +34,13 @@ class SRCClassifier(Baseline):
         self.D_ = unit_columns(X.T)
 
     def _costs(self, Z: Matrix) -> Matrix:
-        D, l1 = self.D_, self.l1_penalty
-        codes = fast.omp(D, Z, self.n_nonzero) if l1 is None else lasso_codes(D.T @ D, (Z.T @ D).T, l1)  # (4)
+        D = self.D_
+        codes: Codes
+        if self.l1_penalty is None:
+            codes = fast.omp(D, Z, self.n_nonzero)                      # (4)
+        else:
+            codes = lasso_codes(D.T @ D, (Z.T @ D).T, self.l1_penalty)  # (4), with ‖x‖₁ in place of T0
         R = np.tile(np.sum(Z**2, axis=0), (len(self.classes_), 1))  # a class with no atom in the code leaves it all
         for c, users, parts in class_parts(D, self.atom_labels_, codes):
-            R[c, users] = np.sum((Z.T[users] - parts) ** 2, axis=1)                                      # (5)
+            R[c, users] = np.sum((Z.T[users] - parts) ** 2, axis=1)   # (5)
         return R

@@ -27,14 +27,21 @@ VARIANTS: dict[str, Json] = {
     "collaborative test codes": {"test_codes": "collaborative"},
     "linear kernel": {"kernel": "linear"},
 }
+LONGER: dict[str, Json] = {  # which a quick run leaves out
+    "80 iterations": {"max_iter": 80},
+    "random start, 80 iterations": {"init": "random", "max_iter": 80},
+}
 ALPHAS = (0, 0.1, 0.3, 10 / 9, 3, 10, 100, 1000)  # from plain OMP, by way of the paper's C / (C − 1)
 
 
 def run(recorder: Recorder, data: Path | None) -> None:
     if data is None and not recorder.quick:
         raise FileNotFoundError(f"The ablations need data. {WHERE}")
-    n, n_test, seeds = (200, 200, [0]) if recorder.quick else (1000, 3000, [0, 1, 2])
-    base: Json = {**(QUICK if recorder.quick else FULL), "kernel": "poly", "degree": 4, "gamma": 1.0, "coef0": 0.0}
+    n = 200 if recorder.quick else 1000  # digits that one seed trains on
+    n_test = 200 if recorder.quick else 3000
+    seeds = [0] if recorder.quick else [0, 1, 2]
+    sizes = QUICK if recorder.quick else FULL
+    base: Json = {**sizes, "kernel": "poly", "degree": 4, "gamma": 1.0, "coef0": 0.0}
     variations = {name: load_variation(name, data, (len(seeds) + 1) * n, n_test) for name in OFFICIAL}
     sources = [digits.source for digits in variations.values()]
     recorder.begin(data=digest(*variations.values()), train=n, test=n_test, sources=sources, **base)
@@ -46,7 +53,9 @@ def run(recorder: Recorder, data: Path | None) -> None:
 
     @cache
     def best_penalty(name: str, *penalties: float) -> float:
-        digits, train, judged = variations[name], slice(-n, -n // 2), slice(-n // 2, None)
+        digits = variations[name]
+        train = slice(-n, -n // 2)  # the last n digits belong to no seed
+        judged = slice(-n // 2, None)
         models = [fit(name, train, l1_penalty=penalty, max_iter=2) for penalty in penalties]
         scores = [model.score(unit(digits.train[judged]), digits.train_labels[judged]) for model in models]
         return penalties[int(np.argmax(scores))]
@@ -54,19 +63,20 @@ def run(recorder: Recorder, data: Path | None) -> None:
     def measure(name: str, change: Json, seed: int) -> Json:
         if "l1_penalty" in change:
             change = {"l1_penalty": best_penalty(name, *change["l1_penalty"])}
-        model = fit(name, slice(seed * n, (seed + 1) * n), random_state=seed, **change)
-        WWt = model.A_.T @ model.transform(unit(variations[name].train[seed * n:(seed + 1) * n]))  # AᵀKA
+        digits = variations[name]
+        train = slice(seed * n, (seed + 1) * n)
+        model = fit(name, train, random_state=seed, **change)
+        WWt = model.A_.T @ model.transform(unit(digits.train[train]))  # AᵀKA
         return {
-            "accuracy": 100 * model.score(unit(variations[name].test), variations[name].test_labels),
+            "accuracy": 100 * model.score(unit(digits.test), digits.test_labels),
             "constraint error": np.abs(WWt - np.eye(len(WWt))).max(),
             "unused atoms": model.history_["redrawn_atoms"][-1],
             "chosen": change,
         }
 
-    longer: dict[str, Json] = {} if recorder.quick else {
-        "80 iterations": {"max_iter": 80}, "random start, 80 iterations": {"init": "random", "max_iter": 80},
-    }
-    for (row, change), name in product((VARIANTS | longer).items(), ["rot", "back-rand"]):
+    variants = VARIANTS if recorder.quick else VARIANTS | LONGER
+    for (row, change), name in product(variants.items(), ["rot", "back-rand"]):
         recorder.cell(row, name, partial(measure, name, change), seeds, change)
-    for alpha, name in product(ALPHAS[::3] if recorder.quick else ALPHAS, variations):
+    alphas = ALPHAS[::3] if recorder.quick else ALPHAS
+    for alpha, name in product(alphas, variations):
         recorder.cell(f"α = {alpha:.4g}", name, partial(measure, name, {"alpha": alpha}), seeds, {"alpha": alpha})

@@ -1,11 +1,11 @@
-"""The methods of Tables 1 to 4, and `compare`, which chooses their settings on validation data alone.
+"""The methods of Tables 1 to 4, and `choose_and_test`, which chooses their settings on validation data alone.
 
 A method is a function (split, seed, **settings) -> predicted labels. The SVM and MRC take a kernel matrix. The others
 are linear, and take that kernel's leading principal coordinates, or with `kernel=None` the samples themselves.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from itertools import islice, product
 from typing import Any, TypeAlias
@@ -17,9 +17,10 @@ from sparseref import fast
 from sparseref.baselines.fddl import FDDLClassifier
 from sparseref.baselines.residual import ResidualClassifier
 from sparseref.baselines.src import SRCClassifier
+from sparseref.estimators.lcc import SupervisedLCCClassifier
 from sparseref.experiments.record import Json, Recorder
 from sparseref.fast.eigen import dominant_eigenpairs
-from sparseref.fast.kernels import dense_operator, polynomial
+from sparseref.fast.kernels import dense_operator, polynomial, rbf, squared_distances
 from sparseref.mrc import Model, Steps, as_printed, predict
 from sparseref.mrc.blocks import classes
 from sparseref.mrc.train import train
@@ -32,11 +33,13 @@ Method: TypeAlias = Callable[..., Labels]
 Grids: TypeAlias = dict[str, tuple[Method, list[Json]]]  # for each column, the method and the settings to try
 
 TEST_BLOCK = 2500  # test samples whose kernel values are held at once
+FOLDS = 5          # the paper validates on each fifth of the training samples
 
-# Our loop, and three readings of Figure 1: its random B may pick samples, and its rows of W may be of unit length.
-OURS, PRINTED = Steps.of(fast), as_printed(fast)
-FROM_SAMPLES = PRINTED._replace(mrc_atoms=OURS.mrc_atoms)
-UNIT_ROWS = FROM_SAMPLES._replace(mrc_transform=fast.unit_rows_transform)
+OURS = Steps.of(fast)
+# Figure 1 can be understood in three ways.
+PRINTED = as_printed(fast)                                                 # its random B is a Gaussian matrix
+FROM_SAMPLES = PRINTED._replace(mrc_atoms=OURS.mrc_atoms)                  # B picks samples at random
+UNIT_ROWS = FROM_SAMPLES._replace(mrc_transform=fast.unit_rows_transform)  # and W's rows are scaled to length 1
 
 
 class Split:
@@ -46,8 +49,12 @@ class Split:
         self, kernels: dict[str, Kernel], train: Rows, labels: Labels, test: Rows, score: Callable[[Labels], Json],
         max_d: int,
     ) -> None:
-        self.train, self.labels, self.test, self.score = train, labels, test, score
-        self.kernels, self.max_d = kernels, max_d
+        self.kernels = kernels
+        self.train = train
+        self.labels = labels
+        self.test = test
+        self.score = score
+        self.max_d = max_d  # the most principal coordinates that any method will ask for
         self.grams: dict[str, Matrix] = {}
         self.spectra: dict[str, tuple[Vector, Matrix]] = {}
         self.projections: dict[str, tuple[Matrix, Matrix]] = {}
@@ -78,26 +85,33 @@ class Split:
 
     def models(self, kernel: str, steps: Steps, seed: int, d: int, atoms: int, T0: int) -> Iterator[Model]:
         """MRC at its start and after each iteration, with K's eigenvectors paid for once, however many fits follow."""
-        A = self.eigenpairs(kernel, d)[1] if steps.mrc_init is fast.printed_init else self.start(kernel, d)
-        K, atom_labels = dense_operator(self.gram(kernel)), np.repeat(classes(self.labels), atoms)
+        if steps.mrc_init is fast.printed_init:
+            _, A = self.eigenpairs(kernel, d)
+        else:
+            A = self.start(kernel, d)
         steps = steps._replace(mrc_init=lambda K, d: A)
+        K = dense_operator(self.gram(kernel))
+        atom_labels = np.repeat(classes(self.labels), atoms)
         for state in train(steps, K, self.labels, d, atom_labels, T0, np.random.default_rng(seed)):
             yield Model(state.A, None, state.D, state.X, atom_labels, T0)
 
     def predict(self, kernel: str, model: Model) -> Labels:
         return self.on_test(kernel, lambda K: predict(model, K.T, steps=fast))
 
-    def coordinates(self, kernel: str | None, d: int) -> tuple[Matrix, Matrix]:
-        """The training and held-out samples in d principal coordinates, at unit length. With no kernel, as they are."""
+    def coordinates(self, kernel: str | None, d: int | None) -> tuple[Matrix, Matrix]:
+        """The training and the held-out samples in d principal coordinates. With no kernel, they stay as they are."""
         if kernel is None:
-            return unit(self.train), unit(self.test)
+            return self.train, self.test
         if kernel not in self.projections:
             A = self.start(kernel, self.max_d)
-            self.projections[kernel] = self.gram(kernel) @ A, self.on_test(kernel, lambda K: K @ A)
+            train = self.gram(kernel) @ A
+            test = self.on_test(kernel, lambda K: K @ A)
+            self.projections[kernel] = train, test
         train, test = self.projections[kernel]
-        return unit(train[:, :d]), unit(test[:, :d])
+        return train[:, :d], test[:, :d]
 
     def accuracy(self, method: Method, settings: Json) -> float:
+        """The held-out accuracy with seed 0. Columns that try the same settings share the work."""
         key = f"{method.__name__} {settings}"
         if key not in self.accuracies:
             self.accuracies[key] = self.score(method(self, 0, **settings))["accuracy"]
@@ -105,13 +119,15 @@ class Split:
 
 
 def unit(X: Matrix) -> Matrix:
+    """Each row scaled to length 1."""
     return X / lengths(X.T)[:, None]
 
 
 def plain_degree_4(X: Matrix, train: Matrix) -> Matrix:
     """(x·y)⁴, at unit length."""
     Y = unit(train).T
-    return polynomial(Y if X is train else unit(X).T, Y, 4, 1, 0)
+    Z = Y if X is train else unit(X).T  # BLAS halves the work on one array twice
+    return polynomial(Z, Y, degree=4, gamma=1, coef0=0)
 
 
 def centred_degree_4(X: Matrix, train: Matrix) -> Matrix:
@@ -122,7 +138,16 @@ def centred_degree_4(X: Matrix, train: Matrix) -> Matrix:
         return unit(rows - rows.mean(axis=1, keepdims=True)).T
 
     Y = centred(train)
-    return polynomial(Y if X is train else centred(X), Y, 4, 0.5, 0.5)
+    Z = Y if X is train else centred(X)
+    return polynomial(Z, Y, degree=4, gamma=0.5, coef0=0.5)
+
+
+def gaussian(sharpness: float, X: Matrix, train: Matrix) -> Matrix:
+    """The RBF kernel exp(−sharpness ‖x − y‖² / s), where s is the mean squared distance between training samples."""
+    Y = train.T
+    Z = Y if X is train else X.T
+    s = 2 * train.var(axis=0).sum()
+    return rbf(Z, Y, sharpness / (s or 1))
 
 
 DEGREE_4: dict[str, Kernel] = {"plain": plain_degree_4, "centred": centred_degree_4}  # the paper does not say which
@@ -131,7 +156,8 @@ DEGREE_4: dict[str, Kernel] = {"plain": plain_degree_4, "centred": centred_degre
 def mrc(
     split: Split, seed: int, kernel: str, d: int, atoms: int, T0: int, iterations: int, steps: Steps = OURS
 ) -> Labels:
-    (model,) = islice(split.models(kernel, steps, seed, d, atoms, T0), iterations, iterations + 1)
+    models = split.models(kernel, steps, seed, d, atoms, T0)
+    model = next(islice(models, iterations, None))
     return split.predict(kernel, model)
 
 
@@ -141,8 +167,10 @@ def svm(split: Split, seed: int, kernel: str, C: float, one_vs_rest: bool = Fals
     from sklearn.svm import SVC
 
     model = SVC(C=C, kernel="precomputed")
-    model = OneVsRestClassifier(model) if one_vs_rest else model
-    return split.on_test(kernel, model.fit(split.gram(kernel), split.labels).predict)
+    if one_vs_rest:
+        model = OneVsRestClassifier(model)
+    model.fit(split.gram(kernel), split.labels)
+    return split.on_test(kernel, model.predict)
 
 
 def src(split: Split, seed: int, kernel: str | None, d: int, T0: int = 1, l1: float | None = None) -> Labels:
@@ -157,14 +185,16 @@ def ksvd(split: Split, seed: int, kernel: str | None, d: int, atoms: int, T0: in
 def fddl(
     split: Split, seed: int, kernel: str | None, d: int, atoms: int, l1: float, codes: str, iterations: int
 ) -> Labels:
-    return linear(FDDLClassifier(atoms, l1, test_codes=codes, max_iter=iterations, random_state=seed), split, kernel, d)
+    model = FDDLClassifier(atoms, l1, test_codes=codes, max_iter=iterations, random_state=seed)
+    return linear(model, split, kernel, d)
 
 
 def d_ksvd(split: Split, seed: int, kernel: str, d: int, atoms: int, T0: int, weight: float, iterations: int) -> Labels:
     from dictlearn.classification import DDLClassifier
 
     total = min(atoms * len(np.unique(split.labels)), len(split.labels))
-    return linear(DDLClassifier(total, alpha=weight, **dictlearn_options(seed, T0, iterations)), split, kernel, d)
+    model = DDLClassifier(total, alpha=weight, **dictlearn_options(seed, T0, iterations))
+    return linear(model, split, kernel, d)
 
 
 def lc_ksvd(
@@ -184,37 +214,91 @@ def dictlearn_options(seed: int, T0: int, iterations: int) -> Json:
         return np.asarray(fast.omp(dictionary.T, X.T, T0).T.toarray())
 
     return {
-        "init_method": "trained", "init_iter": iterations, "max_iter": iterations, "transform_algorithm": omp,
+        "init_method": "trained",
+        "init_iter": iterations,
+        "max_iter": iterations,
+        "transform_algorithm": omp,
         "n_nonzero_coefs": 1,  # only has to pass dictlearn's checks: `omp` knows T0
         "random_state": seed,
     }
 
 
 def linear(model: Any, split: Split, kernel: str | None, d: int) -> Labels:
+    """The predictions of an estimator that sees the principal coordinates, with each sample scaled to length 1."""
     train, test = split.coordinates(kernel, d)
+    model.fit(unit(train), split.labels)
+    return np.asarray(model.predict(unit(test)))
+
+
+def vectors(split: Split, kernel: str | None, d: int | None, unit_length: bool) -> tuple[Matrix, Matrix]:
+    """The features, or a kernel's principal coordinates, centred and scaled to a mean squared length of 1."""
+    train, test = split.coordinates(kernel, d)
+    mean = train.mean(axis=0)
+    scale = np.sqrt(train.var(axis=0).sum()) or 1
+    train = (train - mean) / scale
+    test = (test - mean) / scale
+    if unit_length:
+        return unit(train), unit(test)
+    return train, test
+
+
+def supervised_lcc(
+    split: Split, seed: int, kernel: str | None, d: int | None, unit_length: bool, atoms: int, lambda_c: float,
+    iterations: int,
+) -> Labels:
+    """LCC has one dictionary for all classes. `atoms` is its size divided by their number."""
+    train, test = vectors(split, kernel, d, unit_length)
+    total = atoms * len(classes(split.labels))
+    model = SupervisedLCCClassifier(total, lambda_c, max_iter=iterations, random_state=seed, verbose=False)
+    return model.fit(train, split.labels).predict(test)
+
+
+def logistic_regression(
+    split: Split, seed: int, kernel: str | None, d: int | None, unit_length: bool, C: float
+) -> Labels:
+    from sklearn.linear_model import LogisticRegression
+
+    train, test = vectors(split, kernel, d, unit_length)
+    model = LogisticRegression(C=C, max_iter=5000)
     return np.asarray(model.fit(train, split.labels).predict(test))
 
 
-PEERS: dict[Method, str] = {svm: "sklearn", d_ksvd: "dictlearn", lc_ksvd: "dictlearn"}
+def nearest_mean(split: Split, seed: int, kernel: str | None, d: int | None, unit_length: bool) -> Labels:
+    """At unit length the means are scaled too, so that the smallest angle wins."""
+    train, test = vectors(split, kernel, d, unit_length)
+    means = np.array([train[split.labels == c].mean(axis=0) for c in classes(split.labels)])
+    if unit_length:
+        means = unit(means)
+    return np.asarray(squared_distances(test.T, means.T).argmin(axis=1))
 
 
-def compare(
+PEERS: dict[Method, str] = {  # the methods that need another library
+    svm: "sklearn", logistic_regression: "sklearn", d_ksvd: "dictlearn", lc_ksvd: "dictlearn",
+}
+
+
+def is_installed(method: Method) -> bool:
+    return method not in PEERS or find_spec(PEERS[method]) is not None
+
+
+def choose_and_test(
     recorder: Recorder, row: str, grids: Grids, validation: Sequence[Split], final: Callable[[int], Split],
     seeds: Iterable[int] = (0,),
 ) -> None:
     """Fill a row. For each column, try its grid on the validation splits, and run the best on each seed's final one."""
     final = cache(final)
+
+    def measure(method: Method, grid: list[Json], seed: int) -> Json:
+        chosen, accuracies = choose(method, grid, validation)
+        split = final(seed)
+        predicted = method(split, seed, **chosen)
+        return {**split.score(predicted), "chosen": chosen, "validation": accuracies}
+
     for column, (method, grid) in grids.items():
-
-        def measure(seed: int, method: Method = method, grid: list[Json] = grid) -> Json:
-            chosen, accuracies = choose(method, grid, validation)
-            scores = final(seed).score(method(final(seed), seed, **chosen))
-            return {**scores, "chosen": chosen, "validation": accuracies}
-
-        if method in PEERS and find_spec(PEERS[method]) is None:
-            recorder.skip(row, column, "not installed")
+        if is_installed(method):
+            recorder.cell(row, column, partial(measure, method, grid), seeds, {"grid": grid})
         else:
-            recorder.cell(row, column, measure, seeds, {"grid": grid})
+            recorder.skip(row, column, "not installed")
 
 
 def choose(method: Method, grid: list[Json], validation: Sequence[Split]) -> tuple[Json, list[float]]:
@@ -231,8 +315,8 @@ def choose(method: Method, grid: list[Json], validation: Sequence[Split]) -> tup
 
 
 def folds(n: int, n_folds: int) -> list[tuple[Labels, Labels]]:
-    """Which of n samples train and which validate: each fifth in turn, as in the paper, or the last fifth alone."""
-    fifths = np.array_split(np.arange(n), 5)
+    """Which of n samples train and which validate, for each of the last `n_folds` fifths. The paper has all five."""
+    fifths = np.array_split(np.arange(n), min(FOLDS, n))  # fewer than five samples are held out one at a time
     return [(np.setdiff1d(np.arange(n), held), held) for held in fifths[-n_folds:]]
 
 

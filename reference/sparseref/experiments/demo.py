@@ -1,6 +1,7 @@
 """`sparseref demo`: both methods beside their unsupervised forms, on the bundled digits."""
 
 import time
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +16,13 @@ def run(n_train: int = 4000, n_test: int = 1000) -> dict[str, float]:
     images, labels = load_digits()
     X = images / 255
     order = np.random.default_rng(0).permutation(len(X))
-    train, test = order[:n_train], order[n_train : n_train + n_test]
+    train = order[:n_train]
+    test = order[n_train : n_train + n_test]
+    sizes: dict[str, Any] = {"n_atoms": 40, "n_nonzero": 15, "max_iter": 5}
     models = {
-        "Residual classifier (Section 2)": ResidualClassifier(n_atoms=40, n_nonzero=15, max_iter=5),
-        "Max Residual Classifier, linear": MaxResidualClassifier(100, 40, 15, "linear", max_iter=5, verbose=False),
-        "Max Residual Classifier, RBF": MaxResidualClassifier(100, 40, 15, "rbf", max_iter=5, verbose=False),
+        "Residual classifier (Section 2)": ResidualClassifier(**sizes),
+        "Max Residual Classifier, linear": MaxResidualClassifier(100, kernel="linear", **sizes, verbose=False),
+        "Max Residual Classifier, RBF": MaxResidualClassifier(100, kernel="rbf", **sizes, verbose=False),
         "Plain LCC": SupervisedLCCClassifier(n_atoms=32, lambda_w=0, max_iter=10, verbose=False),
         "Supervised LCC": SupervisedLCCClassifier(n_atoms=32, lambda_w=1, max_iter=10, verbose=False),
     }

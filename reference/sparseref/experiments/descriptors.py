@@ -12,7 +12,7 @@ from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
 Maps: TypeAlias = NDArray[np.float32]  # an image for each bin of a histogram
 
-IMAGE_SIZE = 96
+IMAGE_SIZE = 96  # pixels a side, to which every image is shrunk
 
 
 def image_descriptors(image: Pixels) -> list[Vector]:
@@ -21,15 +21,20 @@ def image_descriptors(image: Pixels) -> list[Vector]:
     Each is the square root of a histogram that sums to one, so its distances are Hellinger distances.
     """
     gray = image.mean(axis=2) / 255
-    fine, coarse = oriented_gradients(gray, 0.7), oriented_gradients(gray, 1.5)
+    fine = oriented_gradients(gray, blur=0.7)
+    coarse = oriented_gradients(gray, blur=1.5)
+    edges = fine[:8] + fine[8:]  # whichever side is the darker
+    fine_patterns = binary_patterns(gray, radius=1)
+    coarse_patterns = binary_patterns(ndimage.gaussian_filter(gray, 1), radius=3)
+    colours = np.dot(image // 64, [16, 4, 1])  # four levels each of red, green and blue
     histograms = [
-        pool(fine[:8] + fine[8:], 12),  # edges, whichever side is the darker
-        pool(fine[:8] + fine[8:], 6),
-        pool(coarse, 8),
-        pool(coarse, 4),
-        pool(votes(binary_patterns(gray, 1), 59), 4),
-        pool(votes(binary_patterns(ndimage.gaussian_filter(gray, 1), 3), 59), 4),
-        pool(votes(np.dot(image // 64, [16, 4, 1]), 64), 3),
+        pool(edges, cells=12),
+        pool(edges, cells=6),
+        pool(coarse, cells=8),
+        pool(coarse, cells=4),
+        pool(votes(fine_patterns, count=59), cells=4),
+        pool(votes(coarse_patterns, count=59), cells=4),
+        pool(votes(colours, count=64), cells=3),
     ]
     return [np.sqrt(histogram / (histogram.sum() or 1)) for histogram in histograms]
 
@@ -56,7 +61,9 @@ def binary_patterns(gray: Matrix, radius: int) -> Labels:
     ring = radius * np.array([(0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0)])
     code = np.zeros(gray.shape, dtype=np.intp)
     for bit, (top, left) in enumerate(ring):
-        code += (padded[top:top + height, left:left + width] > gray + 0.01) << bit
+        neighbours = padded[top:top + height, left:left + width]
+        brighter = neighbours > gray + 0.01  # by more than a photograph's noise
+        code += brighter << bit
     return PATTERN[code]
 
 
@@ -91,7 +98,8 @@ def distance_histograms(mesh: Mesh, count: int, rng: np.random.Generator, smooth
     start, end = np.unique([triangles.ravel(), np.roll(triangles, 1, axis=1).ravel()], axis=1)
     lengths = np.linalg.norm(vertices[start] - vertices[end], axis=1)
     graph = sparse.csr_matrix((lengths, (start, end)), shape=(len(vertices), len(vertices)))
-    points = rng.choice(len(vertices), count, replace=count > int(np.count_nonzero(area)), p=area)
+    too_few_vertices = count > int(np.count_nonzero(area))
+    points = rng.choice(len(vertices), count, replace=too_few_vertices, p=area)
     distances = dijkstra(graph, directed=False, indices=points)
 
     weights = area * np.isfinite(distances)  # a loose part is out of reach

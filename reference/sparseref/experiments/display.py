@@ -1,6 +1,7 @@
 """Numbers and tables, written for a reader: in a console and in a notebook."""
 
 import math
+import re
 from collections.abc import Sequence
 
 WIDTH = 100  # characters that a console or a notebook shows without wrapping
@@ -13,10 +14,12 @@ class Table(str):
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[str]]) -> "Table":
-        names, *columns = zip(*rows, strict=True)
+        printed = [[on_one_line(text).replace("|", r"\|") for text in row] for row in rows]
+        names, *columns = zip(*printed, strict=True)
         parts = [[names, *columns[:1]]]
         for column in columns[1:]:
-            if sum(width(texts) + 3 for texts in [*parts[-1], column]) >= WIDTH:
+            widened = sum(width(texts) + len(" | ") for texts in [*parts[-1], column])
+            if widened >= WIDTH:
                 parts.append([names])
             parts[-1].append(column)
         table = cls("\n\n".join(map(markdown, parts)))
@@ -24,16 +27,33 @@ class Table(str):
         return table
 
     def _repr_markdown_(self) -> str:
-        return markdown(list(zip(*self.rows, strict=True))).replace(" ± ", "\u00a0±\u00a0")  # spaces that do not break
+        rows = [[as_markdown(text) for text in row] for row in self.rows]
+        columns = list(zip(*rows, strict=True))
+        return markdown(columns).replace(" ± ", "\u00a0±\u00a0")  # spaces that do not break
+
+
+def on_one_line(text: str) -> str:
+    """The text, with line breaks and a terminal's control codes spelt out."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def as_markdown(text: str) -> str:
+    """Markdown that shows this very text. A dollar sign gets an element of its own, where no formula can begin."""
+    escaped = re.sub(r"[\\`*_~\[\]<>&|]", r"\\\g<0>", on_one_line(text))
+    return escaped.replace("$", "<span>&#36;</span>")
 
 
 def markdown(columns: Sequence[Sequence[str]]) -> str:
-    padded = [[text.ljust(width(texts)) for text in (texts[0], "-" * width(texts), *texts[1:])] for texts in columns]
+    padded = []
+    for texts in columns:
+        heading, *entries = texts
+        size = width(texts)
+        padded.append([text.ljust(size) for text in (heading, "-" * size, *entries)])
     return "\n".join(f"| {' | '.join(line)} |" for line in zip(*padded, strict=True))
 
 
 def width(texts: Sequence[str]) -> int:
-    return max(3, *map(len, texts))
+    return max(len("---"), *map(len, texts))
 
 
 def figure(mean: float, spread: float | None = None) -> str:

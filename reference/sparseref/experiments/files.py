@@ -23,7 +23,10 @@ Opener: TypeAlias = Callable[[], Any]  # returns an open binary stream
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError)
 DOWNLOAD_MARKS = r"(\?|%3f|@)[^/]*=[^/]*$| ?\(\d+\)|\.\d$"  # what browsers and wget add: "?download=1", " (1)", ".1"
-EXPANSION, SMALL = 100, 2**26  # unpacked, a file may be so many times the size of its archive, or have so many bytes
+EXPANSION = 100  # unpacked, a file may be so many times the size of its archive
+SMALL = 2**26    # or have so many bytes, whatever its archive
+CHUNK = 2**20    # bytes that are read at a time
+GZIP = b"\x1f\x8b"  # how such a file begins
 
 
 def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[File]:
@@ -43,11 +46,11 @@ def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[File]
                 if is_root or re.search(archives, path.name):
                     for member, open_member in members(open_file, path.suffix):
                         inner = member.replace("\\", "/")  # as some Windows programs write them
-                        yield from visit(str(PurePosixPath(f"{name}/{inner}")), open_member, limit, False)
+                        yield from visit(str(PurePosixPath(f"{name}/{inner}")), open_member, limit, is_root=False)
             elif re.search(pattern, str(path).removesuffix(".gz")):
                 with open_file() as stream:
                     content = read_at_most(name, stream, limit)
-                if content.startswith(b"\x1f\x8b"):  # browsers unpack .gz files without renaming them
+                if content.startswith(GZIP):  # browsers unpack .gz files without renaming them
                     content = read_at_most(name, gzip.GzipFile(fileobj=io.BytesIO(content)), limit)
                 yield name, content
         except DAMAGE as error:
@@ -57,6 +60,7 @@ def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[File]
             raise ValueError(f"{name} cannot be read in its archive ({error}). Unpack it first.") from None
 
     def walk(file: Path, name: str, above: list[Path]) -> Iterator[File]:
+        """`above` holds the folders that led here."""
         try:
             limit = max(SMALL, EXPANSION * file.stat().st_size)
             inside = sorted(file.iterdir()) if file.is_dir() else None
@@ -65,19 +69,24 @@ def read_files(root: Path | None, pattern: str, archives: str) -> Iterator[File]
                 return  # no part of this data set
             raise OSError(f"{file} cannot be read ({error.strerror}), so data would be missing.") from None
         if inside is None:
-            yield from visit(name, partial(file.open, "rb"), limit, not above)
+            yield from visit(name, partial(file.open, "rb"), limit, is_root=not above)
         elif not any(folder.is_relative_to(file.resolve()) for folder in above):  # a link back up adds nothing
             here = [*above, file.resolve()]
-            for entry in (entry for entry in inside if not entry.name.startswith(".")):
-                yield from walk(entry, f"{name}/{entry.name}", here)
+            for entry in inside:
+                if not entry.name.startswith("."):
+                    yield from walk(entry, f"{name}/{entry.name}", here)
 
     if root is not None:
         yield from walk(root, Path(os.path.abspath(root)).name, [])
 
 
+def chunks(stream: Any) -> Iterator[bytes]:
+    return iter(partial(stream.read, CHUNK), b"")
+
+
 def read_at_most(name: str, stream: Any, limit: int) -> bytes:
     content = io.BytesIO()
-    while chunk := stream.read(2**20):
+    for chunk in chunks(stream):
         content.write(chunk)
         if content.tell() > limit:
             raise ValueError(f"{name} unpacks to over {limit / 1e6:,.0f} MB, more than {EXPANSION} times its archive. "
@@ -99,8 +108,9 @@ def members(open_archive: Opener, suffix: str) -> Iterator[tuple[str, Opener]]:
                         yield member.name, partial(tar.extractfile, member)
                 # tarfile takes a cut or broken header for the end, and stops before gzip's checksum.
                 source: Any = tar.fileobj
-                rest = any(chunk.strip(b"\0") for chunk in iter(partial(source.read, 2**20), b""))
-                if rest or source.tell() < tar.offset + tarfile.BLOCKSIZE:
+                data_follows = any(chunk.strip(b"\0") for chunk in chunks(source))
+                lacks_end_mark = source.tell() < tar.offset + tarfile.BLOCKSIZE
+                if data_follows or lacks_end_mark:
                     raise EOFError("its last files are missing")
 
 
@@ -113,7 +123,9 @@ def read_classes(files: Iterable[File]) -> tuple[list[File], Labels, list[str]]:
     found: dict[tuple[str, str, int], File] = {}
     for name, content in files:
         *folders, file = [part for part in name.split("/") if part.lower() not in ("train", "test")]
-        found.setdefault((folders[-1] if folders else "", file.lower(), zlib.crc32(content)), (name, content))
+        class_name = folders[-1] if folders else ""
+        key = class_name, file.lower(), zlib.crc32(content)
+        found.setdefault(key, (name, content))
     keys = sorted(found)
-    classes, labels = np.unique([key[0] for key in keys], return_inverse=True)
+    classes, labels = np.unique([class_name for class_name, _, _ in keys], return_inverse=True)
     return [found[key] for key in keys], labels, classes.tolist()

@@ -30,7 +30,8 @@ from sparseref.plumbing.checks import as_floats
 LAMBDA_C = (1, 0.3, 0.1, 0.03, 0.01)
 LAMBDA_R = (0.0001, 0.001, 0.01, 0.1, 1, 10)
 GAMMA = (0.1, 0.3, 1, 3, 10, 30)
-MOST, QUICK = 2000, 300  # samples to train on, and samples in all of a quick run
+MOST = 2000  # samples to train on
+QUICK = 300  # samples in all of a quick run
 
 
 class Data(NamedTuple):
@@ -47,27 +48,39 @@ class Split:
     """All samples, in the units that the estimators use. The first n train, and the others are validation and test."""
 
     def __init__(self, data: Data, seed: int, most: int) -> None:
-        self.seed, self.n = seed, min(most, len(data.y) // 2)
-        (X, self.y, self.Model), n = data.shuffled(seed, 2 * self.n), self.n
-        self.validation, self.test = slice(n, 3 * n // 2), slice(3 * n // 2, None)
+        n = min(most, len(data.y) // 2)
+        self.seed = seed
+        self.n = n
+        self.validation = slice(n, 3 * n // 2)
+        self.test = slice(3 * n // 2, None)
+        X, self.y, self.Model = data.shuffled(seed, 2 * n)
         self.classify = self.Model is SupervisedLCCClassifier
-        self.X = standard(X if self.classify else by_column(X, n), n)
-        Y = np.eye(int(data.y.max()) + 1)[self.y.astype(int)] if self.classify else self.y[:, None]
+        if self.classify:
+            n_classes = int(data.y.max()) + 1
+            Y = np.eye(n_classes)[self.y.astype(int)]
+        else:
+            X = by_column(X, n)
+            Y = self.y[:, None]
+        self.X = standard(X, n)
         self.Y = standard(Y, n).T
         self.lifted = np.column_stack([self.X, np.ones(len(X))]).T
 
     def error(self, F: Matrix, part: slice) -> float:
-        if self.classify:  # Y is centred, and its least entries undo that
-            return float(100 * np.mean((F - self.Y.min(axis=1)[:, None]).argmax(axis=0)[part] != self.y[part]))
+        if self.classify:
+            scores = F - self.Y.min(axis=1)[:, None]  # Y is centred, and its least entries undo that
+            predicted = scores.argmax(axis=0)
+            return float(100 * np.mean(predicted[part] != self.y[part]))
         return float(100 * np.mean((F - self.Y)[:, part] ** 2) / self.Y[:, part].var())
 
 
 def standard(X: Matrix, n: int) -> Matrix:
+    """X, centred and scaled as a whole by its first n rows."""
     mean, scale = mean_and_scale(X[:n])
     return (X - mean) / scale
 
 
 def by_column(X: Matrix, n: int) -> Matrix:
+    """X, with each column centred and scaled by its first n rows."""
     return np.hstack([standard(column[:, None], n) for column in X.T])
 
 
@@ -124,7 +137,8 @@ def validated(method: Callable[[Split], Candidates], data: Data, most: int, seed
 
 def untuned(data: Data, lambda_w: float, seed: int) -> Json:
     """16 atoms and every other argument at its default, trained on two thirds."""
-    (X, y, Model), n = data.shuffled(seed), 2 * len(data.y) // 3
+    X, y, Model = data.shuffled(seed)
+    n = 2 * len(y) // 3
     model = Model(16, lambda_w=lambda_w, random_state=seed).fit(X[:n], y[:n])
     return {"error": 100 * (1 - model.score(X[n:], y[n:]))}
 
@@ -157,8 +171,8 @@ def data_sets(folder: Path | None) -> dict[str, Data | str]:
             try:
                 with np.load(io.BytesIO(content)) as arrays:
                     X = as_samples(arrays["x"])
-                    sets[name] = Data(X, as_floats("y", as_targets(arrays["y"], len(X))).reshape(len(X)),
-                                      SupervisedLCCRegressor)
+                    y = as_floats("y", as_targets(arrays["y"], len(X)))
+                sets[name] = Data(X, y.reshape(len(X)), SupervisedLCCRegressor)
             except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
                 raise ValueError(f"{path} must be an .npz file with a matrix x and a vector y: {error}") from None
     return sets
@@ -169,7 +183,8 @@ def fill_record(
 ) -> None:
     """Fill the rows of each data set. One that is missing gets a row that says why."""
     found = {name: (data.X, data.y) for name, data in sets.items() if isinstance(data, Data)}
-    recorder.begin(data=digest(*found.values()), samples={name: len(y) for name, (_, y) in found.items()}, **settings)
+    sizes = {name: len(y) for name, (_, y) in found.items()}
+    recorder.begin(data=digest(*found.values()), samples=sizes, **settings)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*all-zero code")  # a few are part of what is measured
         for name, data in sets.items():
@@ -181,23 +196,27 @@ def fill_record(
 
 def run(recorder: Recorder, folder: Path | None) -> None:
     ladders = {"lambda_c": LAMBDA_C, "lambda_r": LAMBDA_R, "gamma": GAMMA}
-    fill_record(recorder, data_sets(folder), compare, training_samples=MOST, **ladders)
+    fill_record(recorder, data_sets(folder), fill_rows, training_samples=MOST, **ladders)
 
 
-def compare(recorder: Recorder, name: str, data: Data) -> None:
-    sizes, seeds = ([16], [0]) if recorder.quick else ([16, 32, 128], [0, 1, 2])
+def fill_rows(recorder: Recorder, name: str, data: Data) -> None:
+    sizes = [16] if recorder.quick else [16, 32, 128]
+    seeds = [0] if recorder.quick else [0, 1, 2]
     classify = data.Model is SupervisedLCCClassifier
     for m in sizes:
         sized: dict[str, Callable[..., Candidates]] = {
             "supervised": lcc,
-            **({"logistic": partial(lcc, loss="logistic")} if classify and m <= 32 else {}),  # to save time
+            "logistic": partial(lcc, loss="logistic"),
             "plain": partial(lcc, lambda_w=0),
             "k-means atoms": partial(k_means_atoms, label_weight=0),
             "[x, y] atoms": partial(k_means_atoms, label_weight=1),
             "k-means codes": k_means_codes,
         }
+        if not classify or m > 32:  # with more atoms it takes too long
+            del sized["logistic"]
         for column, method in sized.items():
-            recorder.cell(f"{name}, {m} atoms", column, partial(validated, partial(method, m=m), data, MOST), seeds)
+            measure = partial(validated, partial(method, m=m), data, MOST)
+            recorder.cell(f"{name}, {m} atoms", column, measure, seeds)
     recorder.cell(name, "linear ridge", partial(validated, linear_ridge, data, MOST), seeds)
     recorder.cell(name, "kernel ridge", partial(validated, kernel_ridge, data, MOST), seeds)
     if name == "8x8 digits":

@@ -13,9 +13,12 @@ from sparseref.experiments.record import Json, Recorder
 from sparseref.experiments.variations import mnist
 
 SAME_SAMPLE = ("same-sample", "stability")
-BOUND_ATOMS, LOSS_ATOMS = 10, 16
+BOUND_ATOMS = 10
+LOSS_ATOMS = 16
 MOST = 1500  # samples for a comparison of losses
-ASIDE, COMPONENTS, IMAGE_ATOMS = 2000, 24, 32
+ASIDE = 2000  # digits that give the principal axes
+COMPONENTS = 24  # principal axes
+IMAGE_ATOMS = 32  # atoms on those axes
 ALL = "all of MNIST"
 
 
@@ -46,12 +49,18 @@ def fill_rows(recorder: Recorder, name: str, data: Data) -> None:
         return
     seeds = [0] if recorder.quick else [0, 1]
     classify = data.Model is SupervisedLCCClassifier
-    for method in [*SAME_SAMPLE, "split-sample", "hold-out"] + ([] if classify else ["rademacher"]):
+    methods = [*SAME_SAMPLE, "split-sample", "hold-out"]
+    rows = {f"{name}, losses": 0.0}  # and the share of outliers in each
+    if not classify:
+        methods.append("rademacher")
+        rows[f"{name}, 5% outliers"] = 0.05
+    for method in methods:
         recorder.cell(f"{name}, bound", method, partial(certified, data, method))
-    rows = {f"{name}, losses": 0.0} if classify else {f"{name}, losses": 0.0, f"{name}, 5% outliers": 0.05}
-    others = product(list(data.Model.LOSSES)[1:], ["ridge", "loss"])
-    for (row, outliers), (loss, head) in product(rows.items(), [("squared", "ridge"), *others]):
-        recorder.cell(row, f"{loss}, {head} head", partial(with_loss, data, loss, head, outliers), seeds)
+    other_losses = [loss for loss in data.Model.LOSSES if loss != "squared"]
+    losses_and_heads = [("squared", "ridge"), *product(other_losses, ["ridge", "loss"])]
+    for row, outliers in rows.items():
+        for loss, head in losses_and_heads:
+            recorder.cell(row, f"{loss}, {head} head", partial(with_loss, data, loss, head, outliers), seeds)
 
 
 def certified(data: Data, method: str, seed: int, atoms: int = BOUND_ATOMS) -> Json:
@@ -62,7 +71,11 @@ def certified(data: Data, method: str, seed: int, atoms: int = BOUND_ATOMS) -> J
     """
     X, y, Model = data.shuffled(seed)
     n = 4 * len(y) // 5
-    fitted, judged = (slice(n), slice(n)) if method in SAME_SAMPLE else (slice(n // 2), slice(n // 2, n))
+    if method in SAME_SAMPLE:
+        fitted = judged = slice(n)
+    else:
+        fitted = slice(n // 2)
+        judged = slice(n // 2, n)
     model = Model(atoms, random_state=seed, verbose=False).fit(X[fitted], y[fitted])
     max_error = None if Model is SupervisedLCCClassifier else 2 * y[: n // 2].std()
     certificate = model.certify(X[judged], y[judged], method, max_error=max_error)
@@ -78,9 +91,13 @@ def with_loss(data: Data, loss: str, head: str, outliers: float, seed: int) -> J
     """
     X, y, Model = data.shuffled(seed, MOST)
     n = 2 * len(y) // 3
-    X = X if Model is SupervisedLCCClassifier else by_column(X, n)
+    if Model is not SupervisedLCCClassifier:
+        X = by_column(X, n)
     thrown = np.random.default_rng(seed).random(n) < outliers
     model = Model(LOSS_ATOMS, loss=loss, head=head, random_state=seed, verbose=False)
-    predicted = model.fit(X[:n], y[:n] + 10 * y[:n].std() * thrown).predict(X[n:])
-    errors = predicted != y[n:] if Model is SupervisedLCCClassifier else np.abs(predicted - y[n:]) / y[n:].std()
+    model.fit(X[:n], y[:n] + 10 * y[:n].std() * thrown)
+    predicted = model.predict(X[n:])
+    if Model is SupervisedLCCClassifier:
+        return {"error": 100 * np.mean(predicted != y[n:])}
+    errors = np.abs(predicted - y[n:]) / y[n:].std()
     return {"error": 100 * errors.mean()}

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sparseref.experiments.display import on_one_line
 from sparseref.plumbing.arrays import Labels, Matrix
 
 if TYPE_CHECKING:
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 # Okabe and Ito's palette. Classes also differ in marker, so no picture depends on colour alone.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#999999"]
 MARKERS = "o^sDvPX*"
+LINES = ["-", "--", ":"]  # for more curves than there are colours
+WIDE = (8, 4.2)           # inches, for a plot with its legend beside it
 
 
 def use_style() -> None:
@@ -58,13 +62,33 @@ def decision_regions(ax: Axes, predict: Callable[[Matrix], Labels], points: Matr
 
 def show_images(ax: Axes, images: Matrix, columns: int = 10, signed: bool = False) -> None:
     """Square images, one in each row of `images`, side by side and each at full contrast."""
-    side, rows = round(images.shape[1] ** 0.5), -(-len(images) // columns)
+    side = round(images.shape[1] ** 0.5)
+    rows = math.ceil(len(images) / columns)
     peak = np.abs(images).max(axis=1, keepdims=True).astype(float)
     tiles = np.zeros((rows * columns, side * side))
     tiles[: len(images)] = images / np.where(peak > 0, peak, 1)
     sheet = tiles.reshape(rows, columns, side, side).swapaxes(1, 2).reshape(rows * side, columns * side)
-    ax.imshow(sheet, cmap="RdBu" if signed else "gray_r", vmin=-1 if signed else 0, vmax=1, interpolation="nearest")
+    if signed:
+        ax.imshow(sheet, cmap="RdBu", vmin=-1, vmax=1, interpolation="nearest")
+    else:
+        ax.imshow(sheet, cmap="gray_r", vmin=0, vmax=1, interpolation="nearest")
     ax.set_axis_off()
+
+
+def accuracy_curves(ax: Axes, shots: Sequence[int], curves: Mapping[str, Sequence[float]]) -> None:
+    """Each method's accuracy against the training samples a class. The legend is in the order in which they end."""
+    lines = {}
+    for i, (method, accuracies) in enumerate(curves.items()):
+        lap, style = divmod(i, len(COLOURS))
+        (lines[method],) = ax.plot(shots, accuracies, LINES[lap % len(LINES)], color=COLOURS[style],
+                                   marker=MARKERS[style])
+    ranked = sorted(curves, key=lambda method: -curves[method][-1])
+    handles = [lines[method] for method in ranked]
+    legend = ax.legend(handles, ["name"] * len(ranked), loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    for text, method in zip(legend.get_texts(), ranked, strict=True):  # set here, so that $ and a leading _ stay text
+        text.set(text=on_one_line(method), parse_math=False, usetex=False)
+    ax.set(xlabel="m, the training samples a class", ylabel="mean accuracy of a class, %", xticks=shots)
+    ax.spines[["top", "right"]].set_visible(False)
 
 
 def spirals(n: int, C: int = 3, seed: int = 0) -> tuple[Matrix, Labels]:

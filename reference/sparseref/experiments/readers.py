@@ -15,8 +15,11 @@ Pixels: TypeAlias = NDArray[np.uint8]
 
 IMAGE_FILE = r"\.(jpe?g|png|bmp|tiff?|p[gp]m)$"
 MESH_FILE = r"\.(obj|off)$"
-COMMENT = r"#(?<!\d\.#)(?![A-Z/0]+[!?]|N/A)"  # but 1.#INF, #DIV/0! and #N/A stand where a number was meant
-AMAT_COMMENT = COMMENT + r"(?<!\S#)(?!\S+\s+[\d.#-])"  # nothing counts these rows, so any #word before numbers does too
+# A # begins a comment, except in 1.#INF, #DIV/0! and #N/A, which stand where a number was meant.
+COMMENT = r"#(?<!\d\.#)(?![A-Z/0]+[!?]|N/A)"
+# No header counts the rows of an .amat file, so a row taken for a comment would be lost in silence. There a # also
+# begins none inside a word, or as a #word that numbers follow.
+AMAT_COMMENT = COMMENT + r"(?<!\S#)(?!\S+\s+[\d.#-])"
 
 
 class Mesh(NamedTuple):
@@ -29,14 +32,17 @@ def read_amat(name: str, content: bytes) -> tuple[Matrix, Labels]:
     rows = lines(name, content, AMAT_COMMENT)
     if not rows:
         raise ValueError(f"{name} holds no digits.")
-    places, unread = list(rows), iter(rows.values())
+    places = list(rows)
+    unread = iter(rows.values())
     try:
         table = np.loadtxt(unread, [("pixels", float, 784), ("label", float)], comments=None, quotechar='"', ndmin=1)
     except ValueError as error:
-        where, cause = places[-1 - len(list(unread))], str(error).partition(" at row")[0]  # its rows are not lines
+        where = places[-1 - len(list(unread))]  # the last line that numpy read
+        cause = str(error).partition(" at row")[0]  # its rows are not the file's lines
         raise ValueError(f"{where}: expected 784 pixels and a label, with spaces between them; {cause}.") from None
-    X, y = table["pixels"], table["label"]
-    outside = np.abs(X - 0.5) > 0.501
+    X = table["pixels"]
+    y = table["label"]
+    outside = np.abs(X - 0.5) > 0.501  # beyond 0 or 1 by more than rounding
     for wrong, rule in [
         (~np.isin(y, range(10)), "the last number is not a digit, 0 to 9. The label comes last"),
         (~np.isfinite(X).all(axis=1), "a number is NaN or infinite"),
@@ -74,10 +80,13 @@ def read_image(name: str, content: bytes, size: int | None = None) -> Pixels:
         image = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
         if image.mode.startswith(("I", "F")):  # more than 8 bits a pixel, which `convert` would clip
             wide = np.asarray(image)
-            if image.mode == "F" or wide.min() < 0 or wide.max() > 65535 or 0 < wide.max() < 256:
+            is_16_bit = image.mode != "F" and wide.min() >= 0 and wide.max() <= 65535
+            may_be_8_bit = 0 < wide.max() < 256
+            if may_be_8_bit or not is_16_bit:
                 raise TypeError(f"its pixels are {wide.dtype} numbers, from {wide.min():g} to {wide.max():g}")
             image = Image.fromarray((wide >> 8).astype(np.uint8))
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
     except UnidentifiedImageError:
         raise ValueError(f"{name} is not an image.") from None
     except TypeError as error:
@@ -96,7 +105,8 @@ def read_mesh(name: str, content: bytes) -> Mesh:
     vertices, faces = parse(name, content)
     if not faces:
         raise ValueError(f"{name} holds no faces.")
-    points, triangles = np.array(vertices), []
+    points = np.array(vertices)
+    triangles = []
     for where, face in faces:
         if len(face) < 3 or not all(0 <= corner < len(vertices) for corner in face):
             raise ValueError(f"{where}: a face needs three or more of the file's {len(vertices)} vertices.")
@@ -117,13 +127,15 @@ def fan(where: str, face: list[int], points: Matrix) -> list[list[int]]:
 
 
 def parse_obj(name: str, content: bytes) -> tuple[list[list[float]], list[tuple[str, list[int]]]]:
-    vertices, faces = [], []
+    vertices = []
+    faces = []
     continued = ""
     for where, line in lines(name, content).items():
         text = f"{continued} {line}"
-        continued = text[:-1] if text.endswith("\\") else ""
         if text.endswith("\\"):
+            continued = text[:-1]
             continue
+        continued = ""
         keyword, *words = text.split()
         if keyword.lower() == "v":
             vertices.append(point(where, words))
@@ -138,22 +150,25 @@ def parse_off(name: str, content: bytes) -> tuple[list[list[float]], list[tuple[
     if not body:
         raise ValueError(f"{name} is empty.")
     where, words = body.pop(0)
-    prefix, keyword, rest = " ".join(words).partition("OFF" if "OFF" in words[0] else "off")
+    spelling = "OFF" if "OFF" in words[0] else "off"
+    prefix, keyword, rest = " ".join(words).partition(spelling)
     if keyword and not re.fullmatch("(ST)?C?N?", prefix):  # these add columns; 4OFF and nOFF change the coordinates
         raise ValueError(f"{where}: {prefix}OFF is not a format of points in three dimensions.")
-    words = rest.split() if keyword else words  # the keyword is optional, and the counts may share its line
+    if keyword:  # it is optional, and the counts may share its line
+        words = rest.split()
     if body and not words:
         where, words = body.pop(0)
     counts = integers(where, words)
     if len(counts) < 2 or min(counts) < 0:
         raise ValueError(f"{where}: expected the numbers of vertices and of faces.")
-    if counts[0] + counts[1] != len(body):
+    n_vertices, n_faces = counts[:2]
+    if n_vertices + n_faces != len(body):
         raise ValueError(
-            f"{where}: the header promises {counts[0]} vertices and {counts[1]} faces, but {len(body)} lines follow."
+            f"{where}: the header promises {n_vertices} vertices and {n_faces} faces, but {len(body)} lines follow."
         )
-    vertices = [point(where, words) for where, words in body[:counts[0]]]
+    vertices = [point(where, words) for where, words in body[:n_vertices]]
     faces = []
-    for where, words in body[counts[0]:]:
+    for where, words in body[n_vertices:]:
         (size,) = integers(where, words[:1])
         if not 0 <= size < len(words):
             raise ValueError(f"{where}: the face promises {size} vertices, but lists {len(words) - 1}.")
@@ -167,7 +182,8 @@ def lines(name: str, content: bytes, comment: str = COMMENT) -> dict[str, str]:
     for number, line in enumerate(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace"), start=1):
         if "\0" in line:
             raise ValueError(f"{name}, line {number}: this is not plain text. Save it as ASCII or UTF-8.")
-        if text := re.split(comment, line, maxsplit=1)[0].strip():
+        text = re.split(comment, line, maxsplit=1)[0].strip()
+        if text:
             found[f"{name}, line {number}"] = text
     return found
 

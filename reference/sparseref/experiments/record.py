@@ -14,7 +14,7 @@ import platform
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from importlib import metadata
 from itertools import count
 from pathlib import Path
@@ -22,7 +22,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sparseref.experiments.display import Table, figure
+from sparseref.experiments.display import Table, figure, on_one_line
 from sparseref.fast.threads import thread_count
 from sparseref.plumbing.atomic import whole_file
 
@@ -42,31 +42,43 @@ class Recorder:
     def __init__(
         self, name: str, out: Path | None = None, quick: bool = False, verbose: bool = True, folds: int = 1
     ) -> None:
-        self.quick, self.verbose, self.folds = quick, verbose, folds
+        self.quick = quick
+        self.verbose = verbose
+        self.folds = folds
         self.record: Json = {
             "format": FORMAT, "name": name, "quick": quick, "settings": {}, "versions": versions(), "cells": [],
         }
-        self.path = None if out is None else out / f"{name}{'.quick' if quick else ''}.json"
+        file = f"{name}.quick.json" if quick else f"{name}.json"
+        self.path = None if out is None else out / file
         self.earlier: list[Json] = []  # cells of an interrupted run that this one has not reached yet
         self.last_saved = b""  # the partial file as this run left it
 
     def begin(self, **settings: Any) -> None:
         """State what all cells share, with `data=digest(...)` of what was read. Call it once, before the first cell."""
-        self.record["settings"] = plain(settings | ({"folds": self.folds} if self.folds > 1 else {}))
+        if self.folds > 1:
+            settings["folds"] = self.folds
+        self.record["settings"] = plain(settings)
         if self.path is None:
             return
         self.path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=self.path.parent).close()  # a folder that cannot be written to fails now
         partial = self.path.with_suffix(".partial.json")
-        if partial.exists():
-            earlier = read_record(partial)
-            for part, cause in [("settings", "with other data or settings"), ("versions", "of another version")]:
-                if changes := differences(earlier.get(part, {}), self.record[part]):
-                    raise ValueError(
-                        f"{partial} holds an unfinished run {cause} ({changes}). "
-                        "Finish it as it began, delete it to start again, or record to another folder."
-                    )
-            self.earlier, self.last_saved = earlier["cells"], partial.read_bytes()
+        if not partial.exists():
+            return
+        earlier = read_record(partial)
+        for part, cause in [("settings", "with other data or settings"), ("versions", "of another version")]:
+            changes = differences(earlier.get(part, {}), self.record[part])
+            if changes:
+                raise ValueError(
+                    f"{partial} holds an unfinished run {cause} ({changes}). "
+                    "Finish it as it began, delete it to start again, or record to another folder."
+                )
+        self.earlier = earlier["cells"]
+        self.last_saved = partial.read_bytes()
+
+    def forget(self, columns: Container[str]) -> None:
+        """Measure these columns again, even where an interrupted run has done so."""
+        self.earlier = [cell for cell in self.earlier if cell["column"] not in columns]
 
     def cell(
         self, row: str, column: str, measure: Callable[[int], Mapping[str, Any]], seeds: Iterable[int] = (0,),
@@ -89,7 +101,8 @@ class Recorder:
                 self.say(f"{row}, {column}, seed {seed} ...")
                 start = time.process_time()
                 values = plain(measure(seed))
-                cell["runs"].append({**values, "seed": seed, "seconds": round(time.process_time() - start, 2)})
+                seconds = round(time.process_time() - start, 2)
+                cell["runs"].append({**values, "seed": seed, "seconds": seconds})
                 self.save()
         cell.update(summary(cell["runs"]))
         self.say(f"{row}, {column}: {entry(cell)}")
@@ -117,7 +130,7 @@ class Recorder:
     def say(self, message: str) -> None:
         """Show progress."""
         if self.verbose:
-            print(message, file=sys.stderr, flush=True)
+            print(on_one_line(message), file=sys.stderr, flush=True)
 
     def save(self) -> None:
         """Write the partial file. Of two runs at once, the one that finds the other's work there stops."""
@@ -128,7 +141,8 @@ class Recorder:
             raise OSError(f"Another run is recording to {partial}. Wait for it, or record to another folder.")
         head = {key: value for key, value in self.record.items() if key != "cells"}
         cells = ",\n".join(json.dumps(cell) for cell in self.record["cells"] + self.earlier)  # a line each, for diffs
-        self.last_saved = f'{json.dumps(head)[:-1]}, "cells": [\n{cells}\n]}}\n'.encode()
+        opening = json.dumps(head).removesuffix("}")
+        self.last_saved = f'{opening}, "cells": [\n{cells}\n]}}\n'.encode()
         with whole_file(partial) as file:
             file.write(self.last_saved)
 
@@ -144,11 +158,13 @@ def read_record(path: str | Path) -> Json:
         raise ValueError(f"{path} has format {record['format']}; this sparseref reads format {FORMAT}. Upgrade it.")
     require(path, [record], "the record", settings=dict, cells=list)
     require(path, record["cells"], "a cell", row=str, column=str, settings=dict, runs=list)
-    require(path, [run for cell in record["cells"] for run in cell["runs"]], "a run", seed=int, seconds=(int, float))
+    runs = [run for cell in record["cells"] for run in cell["runs"]]
+    require(path, runs, "a run", seed=int, seconds=(int, float))
     return record
 
 
 def require(path: str | Path, items: list[Any], what: str, **fields: type | tuple[type, ...]) -> None:
+    """Each item must be a dictionary with these fields, of these types."""
     for name, kind in fields.items():
         if not all(isinstance(item, dict) and isinstance(item.get(name), kind) for item in items):
             raise ValueError(f'{path} is damaged: {what} has no valid "{name}". Restore it, or delete it and rerun.')
@@ -167,14 +183,19 @@ def find(record: Json, row: str, column: str) -> Json:
 
 def table(record: Json, transpose: bool = False) -> Table:
     """The first number of each cell, with its spread. Print it, or end a notebook's cell with it."""
-    down, across = ("column", "row") if transpose else ("row", "column")
+    down = "column" if transpose else "row"
+    across = "row" if transpose else "column"
     entries = {(cell[down], cell[across]): entry(cell) for cell in record["cells"]}
     rows = dict.fromkeys(row for row, _ in entries)
     columns = dict.fromkeys(column for _, column in entries)
-    return Table.of([["", *columns]] + [[row, *(entries.get((row, column), "") for column in columns)] for row in rows])
+    lines = [["", *columns]]
+    for row in rows:
+        lines.append([row, *(entries.get((row, column), "") for column in columns)])
+    return Table.of(lines)
 
 
 def entry(cell: Json) -> str:
+    """The cell's first number with its spread, or why the cell is empty."""
     if not cell["runs"]:
         return str(cell.get("skipped", ""))
     numbers = cell if "mean" in cell else summary(cell["runs"])  # the cell at which a run was interrupted has none
@@ -183,7 +204,9 @@ def entry(cell: Json) -> str:
 
 
 def summary(runs: list[Json]) -> Json:
-    names = [name for name in runs[0] if name != "seed" and all(type(run.get(name)) in (int, float) for run in runs)]
+    """The mean and the standard deviation of each value that is a number in every run."""
+    numbers = [name for name in runs[0] if all(type(run.get(name)) in (int, float) for run in runs)]
+    names = [name for name in numbers if name != "seed"]
     values = {name: [run[name] for run in runs] for name in names}
     return {
         "mean": {name: float(np.mean(values[name])) for name in names},
@@ -205,6 +228,7 @@ def digest(*groups: Iterable[Any]) -> str:
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version(), "machine": platform.machine(), "threads": str(thread_count())}
     for package in PACKAGES:
-        found[package] = next((copy.version for copy in metadata.distributions(name=package)), "not installed")
+        installed = [copy.version for copy in metadata.distributions(name=package)]
+        found[package] = installed[0] if installed else "not installed"
     sources = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))
     return found | {"source": digest(path.read_text(encoding="utf-8") for path in sources)}

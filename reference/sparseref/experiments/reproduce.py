@@ -44,7 +44,8 @@ def run(name: str, data: Path | None = None, quick: bool = False, out: Path | No
         out = Path("notebooks/results") if Path("notebooks/results").is_dir() else Path("results")
     module, function = EXPERIMENTS[name]
     recorder = Recorder(name, out, quick, folds=folds)
-    getattr(import_module(f"sparseref.experiments.{module}"), function)(recorder, data)
+    experiment = getattr(import_module(f"sparseref.experiments.{module}"), function)
+    experiment(recorder, data)
     record = recorder.finish()
     print(f"{table(record)}\nRecorded in {recorder.path}")
     return record

@@ -1,6 +1,7 @@
 """SHREC'11 as people have it: as published, with a .cla file of the classes, or with a folder for each class."""
 
 import re
+from collections import deque
 from pathlib import Path, PurePosixPath
 
 from sparseref.experiments.files import File, read_classes, read_files
@@ -33,20 +34,29 @@ def read_cla(name: str, content: bytes) -> dict[int, str]:
 
     That is "PSB 1", the numbers of classes and of shapes, and for each class "name parent count" and its shapes.
     """
-    words = [(where, word) for where, line in lines(name, content).items() for word in line.split()][::-1]
+    words = deque((where, word) for where, line in lines(name, content).items() for word in line.split())
+
+    def text() -> str:
+        _, word = words.popleft()
+        return word
 
     def number() -> int:
-        where, word = words.pop()
+        where, word = words.popleft()
         return integers(where, [word])[0]
 
     classes: dict[int, str] = {}
     try:
-        if words.pop()[1].upper() != "PSB":
+        if text().upper() != "PSB":
             raise ValueError(f"{name}: a .cla file starts with PSB.")
-        _, n_classes, n_shapes = number(), number(), number()
+        number()  # the format's version
+        n_classes = number()
+        n_shapes = number()
         for _ in range(n_classes):
-            (_, label), _ = words.pop(), words.pop()
-            for shape in [number() for _ in range(number())]:
+            label = text()
+            text()  # its parent class
+            count = number()
+            shapes = [number() for _ in range(count)]
+            for shape in shapes:
                 if classes.setdefault(shape, label) != label:
                     raise ValueError(f"{name} puts shape {shape} in both {classes[shape]} and {label}.")
     except IndexError:
@@ -61,8 +71,13 @@ def into_folders(meshes: list[File], cla: str, classes: dict[int, str]) -> list[
     found: dict[int, File] = {}
     for name, content in sorted(meshes, key=lambda file: ".off" in file[0].lower()):
         folder, _, file = name.rpartition("/")
-        if (digits := re.search(r"\d+", file)) and int(digits[0]) in classes:
-            found[int(digits[0])] = f"{folder}/class {classes[int(digits[0])]}/{file}", content
-    if missing := sorted(classes.keys() - found.keys()):
+        digits = re.search(r"\d+", file)
+        if digits is None:
+            continue
+        shape = int(digits[0])
+        if shape in classes:
+            found[shape] = f"{folder}/class {classes[shape]}/{file}", content
+    missing = sorted(classes.keys() - found.keys())
+    if missing:
         raise ValueError(f"{cla} lists {len(missing)} shapes that have no file, such as T{missing[0]}.off.")
     return list(found.values())

@@ -8,7 +8,7 @@ import numpy as np
 from sparseref import fast
 from sparseref.experiments.comparison import DEGREE_4, Grids, crossed, fddl, ksvd, mrc, src, svm, unit
 from sparseref.experiments.harmonics import harmonic_shares
-from sparseref.experiments.record import Json, Recorder
+from sparseref.experiments.record import Json, Recorder, find
 from sparseref.experiments.table1_protocol import DICTIONARIES, FDDL_DICTIONARIES, accuracy, compare_on, each_variation
 from sparseref.experiments.variations import Digits
 from sparseref.fast.kernels import linear_operator
@@ -24,7 +24,8 @@ N_ROWS = 24  # of W, for Figure 3
 def run(recorder: Recorder, data: Path | None) -> None:
     for name, digits in each_variation(recorder, data, N_TEST):
         compare_on(recorder, name, digits, DEGREE_4, grids(name))
-        sizes = dict(recorder.record["cells"][-1]["runs"][0]["chosen"])  # MRC's
+        (mrc_run,) = find(recorder.record, name, "MRC")["runs"]
+        sizes = dict(mrc_run["chosen"])
         del sizes["kernel"]
         recorder.cell(name, "MRC, linear", partial(linear_mrc, digits, Steps.of(fast), **sizes), settings=sizes)
 
@@ -47,10 +48,13 @@ def grids(name: str) -> Grids:
 
 def linear_mrc(digits: Digits, steps: Steps, seed: int, d: int, atoms: int, T0: int, iterations: int) -> Json:
     """Figure 3's model. The principal axes, where W starts, show what the data alone gives."""
-    Y, Y_test = unit(digits.train).T, unit(digits.test).T
+    Y = unit(digits.train).T
+    Y_test = unit(digits.test).T
     model = fit(linear_operator(Y), digits.train_labels, d, atoms, T0, iterations, seed=seed, steps=steps)
     predicted = [predict(model, Y.T @ block, steps=fast) for block in np.array_split(Y_test, 10, axis=1)]
-    W, start = transformation(Y, model.A)[:N_ROWS], np.linalg.eigh(Y @ Y.T)[1].T[::-1][:N_ROWS]
+    W = transformation(Y, model.A)[:N_ROWS]
+    _, axes = np.linalg.eigh(Y @ Y.T)  # as columns, the weakest first
+    start = axes.T[::-1][:N_ROWS]
     return {
         **accuracy(digits.test_labels, np.concatenate(predicted)),
         "harmonic share": harmonic_shares(W).mean(),

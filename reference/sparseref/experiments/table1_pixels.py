@@ -3,22 +3,12 @@
 from functools import partial
 from pathlib import Path
 
-from sparseref.experiments.comparison import Grids, Kernel, crossed, fddl, ksvd, src, svm
+from sparseref.experiments.comparison import Grids, Kernel, crossed, fddl, gaussian, ksvd, src, svm
 from sparseref.experiments.record import Recorder
 from sparseref.experiments.table1_protocol import DICTIONARIES, FDDL_DICTIONARIES, compare_on, each_variation
-from sparseref.fast.kernels import rbf
-from sparseref.plumbing.arrays import Matrix
 
 PIXELS = {"kernel": None, "d": 784}
 N_TEST = {"SVM": 50_000, "SRC": 1000, "K-SVD": 10_000, "FDDL": 10_000}  # a slower method scores fewer digits
-
-
-def gaussian(sharpness: float, X: Matrix, train: Matrix) -> Matrix:
-    """exp(−sharpness ‖x − y‖² / m), where m is the mean squared distance between training samples."""
-    Y = train.T
-    return rbf(Y if X is train else X.T, Y, sharpness / (2 * train.var(axis=0).sum()))
-
-
 RBF: dict[str, Kernel] = {f"RBF {sharpness}": partial(gaussian, sharpness) for sharpness in (0.5, 1, 2, 4, 8)}
 GRIDS: Grids = {
     "SVM": (svm, crossed(kernel=list(RBF), C=[10])),

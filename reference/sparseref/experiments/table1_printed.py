@@ -1,4 +1,4 @@
-"""Table 1's MRC as the paper ran it: three readings of Figure 1, at the paper's sizes, beside our corrected loop."""
+"""Table 1's MRC as the paper ran it: three versions of Figure 1, at the paper's sizes, beside our corrected loop."""
 
 from functools import partial
 from itertools import islice
@@ -36,12 +36,15 @@ def followed(
 ) -> Json:
     """Fit with the kernel (x·y)⁴. Gives the test accuracy, and by iteration an accuracy and the atoms in use."""
     K_followed = DEGREE_4["plain"](digits.test[:N_FOLLOWED], digits.train).T
-    living, scores = [], {}
-    for i, model in enumerate(islice(split.models("plain", steps, seed, d, atoms, T0), 1, iterations + 1), 1):
+    living = []
+    scores = {}
+    trained = islice(split.models("plain", steps, seed, d, atoms, T0), 1, iterations + 1)
+    for i, model in enumerate(trained, start=1):
         assert model.X is not None  # only the start has no codes
         living.append(np.sum(~unused(model.X)))
         if i in SCORED:
             scores[i] = accuracy(digits.test_labels[:N_FOLLOWED], mrc.predict(model, K_followed, steps=fast))
-    error = np.abs(model.A.T @ split.gram("plain") @ model.A - np.eye(model.A.shape[1])).max()
+    WWt = model.A.T @ split.gram("plain") @ model.A
+    error = np.abs(WWt - np.eye(len(WWt))).max()
     score = split.score(split.predict("plain", model))
     return {**score, "constraint error": error, "living": living, "by iteration": scores}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sparseref.experiments.comparison import Grids, Kernel, Split, compare, crossed, folds
+from sparseref.experiments.comparison import Grids, Kernel, Split, choose_and_test, crossed, folds
 from sparseref.experiments.record import Json, Recorder, digest
 from sparseref.experiments.variations import OFFICIAL, WHERE, Digits, load_variation
 from sparseref.plumbing.arrays import Labels
@@ -17,7 +17,8 @@ PAPER = {  # Table 1
     "back-rand": {"SVM": 85.42, "SRC": 72.41, "K-SVD": 82.94, "FDDL": 85.89, "MRC": 87.25},
 }
 PAPERS_SIZES = {"d": 200, "atoms": 500, "T0": 15, "iterations": 80}  # Sections 7 and 7.1
-N_TRAIN, N_TEST = 12_000, 50_000
+N_TRAIN = 12_000
+N_TEST = 50_000
 QUICK = 300, 200  # digits to train and to test
 
 # The rule for every list of dictionary sizes: the paper's K_c, a fifth of it, and a fifth of that. T0 is the paper's,
@@ -37,12 +38,13 @@ def each_variation(
     recorder.say("Reading the digits ...")
     sizes = QUICK if recorder.quick else (N_TRAIN, n_test)
     variations = {name: load_variation(name, data, *sizes) for name in names}
-    recorder.begin(data=digest(*variations.values()), **{
+    descriptions = {
         name: {"source": digits.source, "train": len(digits.train), "test": len(digits.test)}
         for name, digits in variations.items()
-    })
+    }
+    recorder.begin(data=digest(*variations.values()), **descriptions)
     for name in list(variations):
-        yield name, variations.pop(name)
+        yield name, variations.pop(name)  # a set that is done frees its memory
 
 
 def final_split(kernels: dict[str, Kernel], digits: Digits, max_d: int, n_test: int = N_TEST) -> Split:
@@ -54,31 +56,36 @@ def final_split(kernels: dict[str, Kernel], digits: Digits, max_d: int, n_test: 
 def compare_on(
     recorder: Recorder, row: str, digits: Digits, kernels: dict[str, Kernel], grids: Grids, n_test: int = N_TEST
 ) -> None:
-    """`compare`, with settings chosen on the training digits alone. At most n_test digits test."""
-    X, y = digits.train, digits.train_labels
+    """`choose_and_test`, with settings chosen on the training digits alone. At most n_test digits test."""
+    X = digits.train
+    y = digits.train_labels
     grids = {column: (method, [scaled(each, len(X)) for each in grid]) for column, (method, grid) in grids.items()}
     max_d = max(each.get("d", 0) for _, grid in grids.values() for each in grid)
     validation = [
         Split(kernels, X[train], y[train], X[held], partial(accuracy, y[held]), max_d)
         for train, held in folds(len(X), recorder.folds)
     ]
-    compare(recorder, row, grids, validation, lambda seed: final_split(kernels, digits, max_d, n_test))
+    choose_and_test(recorder, row, grids, validation, lambda seed: final_split(kernels, digits, max_d, n_test))
 
 
 def scaled(settings: Json, n_train: int) -> Json:
     """The settings for fewer than 12,000 training digits: no size grows beyond what so few can fill."""
     limits = {"d": n_train // 10, "atoms": n_train // 24, "T0": n_train // 100, "iterations": n_train // 150}
-    return {name: min(value, max(limits[name], 1)) if name in limits else value for name, value in settings.items()}
+    smaller = dict(settings)
+    for name in settings.keys() & limits.keys():
+        smaller[name] = min(settings[name], max(limits[name], 1))
+    return smaller
 
 
 def accuracy(labels: Labels, predicted: Labels) -> Json:
     """In percent. "hundreds" counts the right answers in each full hundred digits, for `margin`."""
     right = predicted == labels
+    in_full_hundreds = len(right) // 100 * 100
     return {
         "accuracy": 100 * right.mean(),
         "standard error": 100 * right.std() / np.sqrt(len(right)),
         "tested": len(right),
-        "hundreds": right[: len(right) // 100 * 100].reshape(-1, 100).sum(axis=1),
+        "hundreds": right[:in_full_hundreds].reshape(-1, 100).sum(axis=1),
     }
 
 

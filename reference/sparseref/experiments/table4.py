@@ -9,23 +9,30 @@ from pathlib import Path
 
 import numpy as np
 
-from sparseref.experiments.comparison import DEGREE_4, Grids, Split, compare, crossed, fddl, ksvd, mrc, src, svm
+from sparseref.experiments.comparison import DEGREE_4, Grids, Split, choose_and_test, crossed, fddl, ksvd, mrc, src, svm
 from sparseref.experiments.descriptors import distance_histograms
 from sparseref.experiments.readers import read_mesh
 from sparseref.experiments.record import Json, Recorder, digest
 from sparseref.experiments.shrec import read_shapes
 from sparseref.plumbing.arrays import Labels, Matrix
 
-SET_ASIDE = 6
+N_TRAINED = 3              # shapes of a class, as in the paper
+SET_ASIDE = 2 * N_TRAINED  # shapes of a class that choose the settings
+N_JUDGED = 30              # histograms of a validation shape that are classified
+PAPERS_D = 400
 
 
 def run(recorder: Recorder, data: Path | None) -> None:
-    n_train, n_votes = (12, 12) if recorder.quick else (80, 120)  # histograms a shape; the paper has 1,000 of each
+    # The histograms of a shape that train, and that vote. The paper has 1,000 of each.
+    n_train = 12 if recorder.quick else 80
+    n_votes = 12 if recorder.quick else 120
 
     recorder.say("Describing the shapes ...")
     shapes, labels, classes = read_shapes(data)
-    if np.bincount(labels).min() < SET_ASIDE + 4:
-        raise ValueError(f"The class {classes[np.bincount(labels).argmin()]} has fewer than {SET_ASIDE + 4} shapes.")
+    sizes = np.bincount(labels)
+    needed = SET_ASIDE + N_TRAINED + 1
+    if sizes.min() < needed:
+        raise ValueError(f"The class {classes[sizes.argmin()]} has fewer than {needed} shapes.")
     bags = [bag_of(name, content, n_votes) for name, content in shapes]
     recorder.begin(data=digest(bags, labels), shapes=len(bags), classes=len(classes), training_histograms=n_train,
                    votes=n_votes)
@@ -47,21 +54,25 @@ def fill_row(recorder: Recorder, bags: Matrix, labels: Labels, n_train: int, see
     aside = np.array([shapes[:SET_ASIDE] for shapes in members])
 
     def split(train: Labels, test: Matrix, test_labels: Labels) -> Split:
-        X, y = np.vstack(list(bags[train, :n_train])), np.repeat(labels[train], n_train)
-        return Split(DEGREE_4, X, y, np.vstack(list(test)), partial(vote, test_labels), 400)
+        X = np.vstack(list(bags[train, :n_train]))
+        y = np.repeat(labels[train], n_train)
+        return Split(DEGREE_4, X, y, np.vstack(list(test)), partial(vote, test_labels), PAPERS_D)
 
     def final(seed: int) -> Split:
         rng = np.random.default_rng(seed)
-        train = np.concatenate([rng.choice(shapes, 3, replace=False) for shapes in members])
+        train = np.concatenate([rng.choice(shapes, N_TRAINED, replace=False) for shapes in members])
         test = np.setdiff1d(np.arange(len(labels)), np.union1d(train, aside))
         return split(train, bags[test], labels[test])
 
     # Ninety shapes are too few to rank settings, so in validation each histogram counts as a shape of its own.
-    validation, n_judged = [], min(30, bags.shape[1])
-    for fold in range(recorder.folds):  # the shapes take turns
-        trained, judged = (half.ravel() for half in np.hsplit(np.roll(aside, fold, axis=1), 2))
+    n_judged = min(N_JUDGED, bags.shape[1])
+    validation = []
+    for fold in range(recorder.folds):
+        in_turn = np.roll(aside, fold, axis=1)
+        trained = in_turn[:, :N_TRAINED].ravel()
+        judged = in_turn[:, N_TRAINED:].ravel()
         validation.append(split(trained, bags[judged, :n_judged], np.repeat(labels[judged], n_judged)))
-    compare(recorder, "SHREC'11", grids(3 * n_train), validation, final, seeds)
+    choose_and_test(recorder, "SHREC'11", grids(N_TRAINED * n_train), validation, final, seeds)
 
 
 def vote(labels: Labels, predicted: Labels) -> Json:
@@ -79,11 +90,12 @@ def grids(n: int) -> Grids:
     same: Json = {"kernel": ["centred"], "d": [200]}
     sizes = [n // 6, n // 2]
     dictionaries = crossed(atoms=sizes, T0=[3, 10], iterations=[3], **same)
+    papers_sizes = crossed(kernel=["centred"], d=[PAPERS_D], atoms=[n // 6], T0=[10], iterations=[3])
     return {
         "SVM": (svm, crossed(kernel=["centred"], C=[100, 1000], one_vs_rest=[False, True])),
         "SRC": (src, crossed(T0=[3, 10], **same)),
         "K-SVD": (ksvd, dictionaries),
         "FDDL": (fddl, crossed(atoms=sizes, l1=[0.01, 0.1], codes=["separate"], iterations=[4], **same)),
-        "MRC, paper's sizes": (mrc, crossed(kernel=["centred"], d=[400], atoms=[n // 6], T0=[10], iterations=[3])),
+        "MRC, paper's sizes": (mrc, papers_sizes),
         "MRC, validated": (mrc, dictionaries),
     }

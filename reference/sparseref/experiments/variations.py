@@ -43,12 +43,15 @@ def load_variation(name: str, data: Path | None, n_train: int, n_test: int) -> D
         train, train_labels = read_amat(*pick(files, ("_train.", "_train_valid.")))
         test, test_labels = read_amat(*pick(files, ("_test.",)))
         if name == "back-rand":  # stored column by column
-            train, test = (X.reshape(-1, 28, 28).transpose(0, 2, 1).reshape(-1, 784) for X in (train, test))
+            train = transposed(train)
+            test = transposed(test)
         return Digits(train[:n_train], train_labels[:n_train], test[:n_test], test_labels[:n_test], "official")
 
     rng = np.random.default_rng(list(OFFICIAL).index(name))
     plain = bundled_digits() if data is None else mnist(data)
-    photographs = [] if "image" not in name else clouds(rng) if data is None else read_photographs(data)
+    photographs = []
+    if name == "rot-back-image":
+        photographs = clouds(rng) if data is None else read_photographs(data)
 
     def draw(X: Matrix, labels: Labels, n: int, rng: np.random.Generator) -> tuple[Matrix, Labels]:
         rows = rng.permutation(len(X))[:n]
@@ -58,6 +61,10 @@ def load_variation(name: str, data: Path | None, n_train: int, n_test: int) -> D
     trained = draw(plain.train, plain.train_labels, n_train, train_rng)
     tested = draw(plain.test, plain.test_labels, n_test, test_rng)
     return Digits(*trained, *tested, f"look-alike, from {plain.source}")
+
+
+def transposed(X: Matrix) -> Matrix:
+    return X.reshape(-1, 28, 28).transpose(0, 2, 1).reshape(-1, 784)
 
 
 def vary(name: str, X: Matrix, photographs: list[Matrix], rng: np.random.Generator) -> Matrix:
@@ -117,13 +124,17 @@ def mnist(data: Path) -> Digits:
             raise ValueError(f"{data}: the {prefix} images have shape {images.shape}, and their labels {labels.shape}.")
         return images.reshape(-1, 784) / 255, labels.astype(np.intp)
 
-    first, second = part("train"), part("t10k")
-    X, labels = np.vstack([first[0], second[0]]), np.append(first[1], second[1])
-    train, test = np.split(np.random.default_rng(0).permutation(len(X)), [len(X) * 2 // 7])
+    first_images, first_labels = part("train")
+    other_images, other_labels = part("t10k")
+    X = np.vstack([first_images, other_images])
+    labels = np.append(first_labels, other_labels)
+    order = np.random.default_rng(0).permutation(len(X))
+    train, test = np.split(order, [len(X) * 2 // 7])
     return Digits(X[train], labels[train], X[test], labels[test], "MNIST")
 
 
 def pick(files: dict[str, bytes], marks: tuple[str, ...]) -> tuple[str, bytes]:
+    """The first file with one of these marks in its own name."""
     for name, content in files.items():
         if any(mark in name.lower().rpartition("/")[2] for mark in marks):
             return name, content
