@@ -13,13 +13,15 @@ from sparseref.experiments import (
     ablations,
     caltech,
     comparison,
+    ladders,
     reproduce,
+    shots,
     table1,
     table1_pixels,
     table1_protocol,
     table4,
 )
-from sparseref.experiments.comparison import DEGREE_4, Split, compare, grid, unit
+from sparseref.experiments.comparison import DEGREE_4, Split, choose_and_test, grid, unit
 from sparseref.experiments.record import Recorder, find, read_record
 from sparseref.experiments.variations import OFFICIAL, load_variation
 from sparseref.mrc import variants
@@ -63,9 +65,9 @@ def test_the_kernels_and_sizes_are_the_paper_s():
     assert table1_protocol.PAPERS_SIZES == {"d": 200, "atoms": 500, "T0": 15, "iterations": 80}
     assert (table1_protocol.N_TRAIN, table1_protocol.N_TEST) == (12_000, 50_000)
     for m, T0 in zip([5, 10, 15, 20, 25, 30], [3, 4, 5, 7, 8, 9], strict=True):
-        (printed,) = caltech.grids(m, 102)["MRC, as printed"][1]
+        (printed,) = ladders.table_2(m, 102, "averaged")["MRC, as printed"][1]
         assert printed.items() >= {"d": m, "atoms": m, "T0": T0, "iterations": 80}.items()
-        (each,) = caltech.grids(m, 102)["MRC, d a class"][1]
+        (each,) = ladders.table_2(m, 102, "averaged")["MRC, d a class"][1]
         assert each.items() >= {"d": 102 * m, "atoms": m, "T0": T0}.items()
     assert table4.grids(3000)["MRC, paper's sizes"][1][0].items() >= {"d": 400, "atoms": 500, "T0": 10}.items()
 
@@ -107,7 +109,7 @@ def test_settings_are_chosen_on_validation_data_and_the_test_set_is_scored_once_
 
     validated, tested, recorder = [], [], Recorder("toy", verbose=False)
     columns = {"column": (constant, grid("answer", (0,), (1,), (2,)))}
-    compare(recorder, "row", columns, [split(1, validated)], lambda seed: split(2, tested), seeds=[0, 1])
+    choose_and_test(recorder, "row", columns, [split(1, validated)], lambda seed: split(2, tested), seeds=[0, 1])
     assert (validated, tested) == ([0, 1, 2], [1, 1])
     assert accuracies(recorder.finish()) == {("row", "column"): 0}
 
@@ -115,7 +117,7 @@ def test_settings_are_chosen_on_validation_data_and_the_test_set_is_scored_once_
 def test_a_missing_peer_s_column_says_not_installed(monkeypatch):
     monkeypatch.setattr(comparison, "find_spec", lambda name: None)
     recorder = Recorder("toy", verbose=False)
-    compare(recorder, "row", {"SVM": (comparison.svm, [])}, None, lambda seed: None)
+    choose_and_test(recorder, "row", {"SVM": (comparison.svm, [])}, None, lambda seed: None)
     assert find(recorder.finish(), "row", "SVM")["skipped"] == "not installed"
 
 
@@ -123,26 +125,28 @@ def seen(folds):
     return [samples for fold in folds for samples in (fold.train, fold.test)]
 
 
-def splits_of(module, monkeypatch, *arguments):
+def splits_of(module, monkeypatch, *arguments, **keywords):
     calls = []
-    monkeypatch.setattr(module, "compare", lambda *given: calls.append(given))
-    module.fill_row(Recorder("toy", folds=5), *arguments, seeds=[0, 1])
+    monkeypatch.setattr(module, "choose_and_test", lambda *given: calls.append(given))
+    module.fill_row(Recorder("toy", folds=5), *arguments, seeds=[0, 1], **keywords)
     *_, validation, final, seeds = calls[0]
     return validation, [final(seed) for seed in seeds]
 
 
 def test_no_caltech_test_image_is_trained_or_tuned_on(monkeypatch):
     labels = np.repeat([0, 1, 2], [11, 25, 70])
-    pool, test = caltech.hold_out(labels, ["a", "b", "c"], 10)
+    pool, test = shots.hold_out(labels, ["a", "b", "c"], 10)
     assert np.bincount(labels[test]).tolist() == [1, 15, 20]
     used = np.concatenate([pool, test])
-    validation, finals = splits_of(caltech, monkeypatch, np.zeros((len(used), len(pool))), labels[used], 10)
+    samples = shots.Samples.of_kernel("averaged", np.zeros((len(used), len(pool))), labels[used])
+    grids = ladders.table_2(10, 3, "averaged")
+    validation, finals = splits_of(shots, monkeypatch, samples, 10, grids, n_folds=5, score=shots.mean_per_class)
     assert len(validation) == 5 and not any(set(fold.train) & set(fold.test) for fold in validation)
     for final in finals:
         assert np.bincount(final.labels).tolist() == [10, 10, 10]
         assert not set(used[final.test]) & set(used[np.concatenate([final.train, *seen(validation)])])
-    with pytest.raises(ValueError, match="class a has 11 images"):
-        caltech.hold_out(labels, ["a", "b", "c"], 11)
+    with pytest.raises(ValueError, match="class 'a' has 11 samples"):
+        shots.hold_out(labels, ["a", "b", "c"], 11)
 
 
 def test_no_test_shape_is_trained_or_tuned_on(monkeypatch):

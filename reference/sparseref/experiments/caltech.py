@@ -38,7 +38,10 @@ def run(recorder: Recorder, data: Path | None, benchmark: int, shots: list[int])
 
     recorder.say(f"Describing {len(pool) + len(test)} images ...")
     used = np.concatenate([pool, test])
-    descriptors = [image_descriptors(read_image(*files[i], IMAGE_SIZE)) for i in used]
+    descriptors = []
+    for i in used.tolist():
+        name, content = files[i]
+        descriptors.append(image_descriptors(read_image(name, content, IMAGE_SIZE)))
     samples = Samples.of_kernel("averaged", averaged_kernel(descriptors, len(pool)), labels[used])
     for m in shots:
         fill_row(recorder, samples, m, table_2(m, len(classes), "averaged"), seeds, recorder.folds, mean_per_class)

@@ -150,6 +150,14 @@ def gaussian(sharpness: float, X: Matrix, train: Matrix) -> Matrix:
     return rbf(Z, Y, sharpness / (s or 1))
 
 
+def cosine(X: Matrix, train: Matrix) -> Matrix:
+    """x·y at unit length, after subtracting the training mean."""
+    mean = train.mean(axis=0)
+    Y = unit(train - mean)
+    Z = Y if X is train else unit(X - mean)
+    return Z @ Y.T
+
+
 DEGREE_4: dict[str, Kernel] = {"plain": plain_degree_4, "centred": centred_degree_4}  # the paper does not say which
 
 
@@ -248,7 +256,7 @@ def supervised_lcc(
 ) -> Labels:
     """LCC has one dictionary for all classes. `atoms` is its size divided by their number."""
     train, test = vectors(split, kernel, d, unit_length)
-    total = atoms * len(classes(split.labels))
+    total = min(atoms * len(classes(split.labels)), len(train))
     model = SupervisedLCCClassifier(total, lambda_c, max_iter=iterations, random_state=seed, verbose=False)
     return model.fit(train, split.labels).predict(test)
 

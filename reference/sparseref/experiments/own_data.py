@@ -23,7 +23,7 @@ from sparseref.mrc.interface.arguments import as_kernel
 from sparseref.plumbing.arrays import Labels, Matrix
 from sparseref.plumbing.atomic import whole_file
 from sparseref.plumbing.checks import as_matrix, check_integer, complete, refuse_tiny
-from sparseref.plumbing.memory import require_memory
+from sparseref.plumbing.memory import Need, require_room
 
 SHOTS = (5, 15, 30)
 DRAWS = 3
@@ -31,6 +31,7 @@ TESTED = 2000    # test samples in all, where there are few classes: their accur
 VALIDATED = 500  # held-out samples that choose the settings, as far as five folds give so many
 SMALLEST = 1e-100  # the squared distances between smaller features may vanish
 LARGEST = 1e100    # and those between larger ones may overflow
+WORKING_SQUARES = 8  # matrices of the kernel's size that an eigendecomposition, or a method, may hold at once
 
 
 def compare(
@@ -74,7 +75,7 @@ def compare(
 
     C = len(classes)
     pool, test = hold_out(labels, classes, max(shots), most_tested=max(TEST_SIZE, TESTED // C))
-    require_room(C * max(shots), len(test), data.shape[1] if given == "features" else 0, draws)
+    require_memory(C * max(shots), len(test), data.shape[1] if given == "features" else 0, draws)
     arrange = feature_samples if given == "features" else kernel_samples
     samples = arrange(data, labels, pool, test)
 
@@ -126,8 +127,9 @@ def read_array(file: Path, archive: Any, name: str) -> Any:
     try:
         array = np.asarray(archive[name])
     except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        plain = "str" if name == "labels" else "float"
         raise ValueError(f"The array {name!r} of {file} cannot be read ({error}). If it holds Python objects, as a "
-                         f"column of pandas does, save {name}.astype({'str' if name == 'labels' else 'float'}).") from None
+                         f"column of pandas does, save {name}.astype({plain}).") from None
     if array.dtype.names:
         raise ValueError(f"The array {name!r} of {file} is a table with named fields: save a plain array.")
     return array
@@ -172,8 +174,10 @@ def checked_methods(methods: Any, estimators: Mapping[str, Any]) -> list[str]:
 
 def checked_data(features: Any, kernel: Any) -> tuple[str, Matrix]:
     """Which of the two was given, and that matrix."""
-    if (features is None) == (kernel is None):
-        raise ValueError(f"Give either features or kernel, but {'neither was' if kernel is None else 'both were'} given")
+    if features is None and kernel is None:
+        raise ValueError("Give either features or kernel, but neither was given")
+    if features is not None and kernel is not None:
+        raise ValueError("Give either features or kernel, but both were given")
     if kernel is not None:
         return "kernel", np.asarray(as_kernel("kernel", as_matrix("kernel", kernel, "(n, n)", LARGEST)))
     X = as_matrix("features", features, "with a row for each sample", LARGEST)
@@ -195,12 +199,13 @@ def encoded(labels: Any, n: int, given: str) -> tuple[Labels, list[Any]]:
     return np.array(codes), list(numbers)
 
 
-def require_room(n_train: int, n_test: int, n_features: int, draws: int) -> None:
-    """Each draw and each fold keeps its samples, a kernel matrix and its eigenvectors. One method works at a time."""
+def require_memory(n_train: int, n_test: int, n_features: int, draws: int) -> None:
+    """Each draw and each fold keeps its samples, a kernel matrix and eigenvectors. One method works at a time."""
     splits = draws + FOLDS
-    kept = splits * (n_train + n_test) * n_features + 2 * splits * n_train**2
-    working = 8 * n_train**2
-    require_memory(kept + working, f"A comparison on {n_train:,} training samples", "lower shots, or drop classes")
+    require_room(f"A comparison on {n_train:,} training samples", [
+        Need("the copies of the features", splits * (n_train + n_test) * n_features, "lower draws, or drop columns"),
+        Need("the kernel matrices", (2 * splits + WORKING_SQUARES) * n_train**2, "lower shots, or drop classes"),
+    ])
 
 
 # The data, as the methods see it

@@ -44,7 +44,8 @@ def hold_out(labels: Labels, classes: Sequence[object], m: int, most_tested: int
     for c, name in enumerate(classes):
         members = rng.permutation(np.flatnonzero(labels == c))
         if len(members) <= m:
-            raise ValueError(f"The class {name!r} has {len(members)} samples: too few to train on {m} and test on more.")
+            raise ValueError(f"The class {name!r} has {len(members)} samples, and needs {m + 1}: "
+                             f"{m} to train, and one to test.")
         n_pool = np.clip(len(members) - TEST_SIZE, m, largest_pool)
         pool.append(members[:n_pool])
         test.append(members[n_pool:][-most_tested:])
