@@ -111,7 +111,7 @@ class Verdict:
         heading = f"{subject}: {WORDS[self.status]} ({settings(self.precision, self.tol)})."
         sentences = [heading, sentence(str(self.worst))]
         if self.ok and self.tol and self.excess is not None:
-            sentences.append(f"The objective is {percent(self.excess)} above the least.")
+            sentences.append(f"The objective is {percent(self.excess)} worse than the best.")
         if self.found:
             sentences.append(f"The case tries {self.found}.")
         sentences += [f"{need}." for need in self.needs]
@@ -226,7 +226,12 @@ class Report:
 def table_row(step: str, verdicts: list[Verdict]) -> str:
     statuses = [verdict.status for verdict in verdicts]
     counts = [statuses.count(status) for status in WORDS]
-    worst = max((verdict.worst for verdict in verdicts), key=lambda condition: condition.severity)
+    conditions = [condition for verdict in verdicts for condition in verdict.conditions]
+    violated = [condition for condition in conditions if condition.status == "wrong"]
+    if violated:  # the largest miss is what a tol would have to admit
+        worst = max(violated, key=lambda condition: condition.miss)
+    else:
+        worst = max(conditions, key=lambda condition: condition.severity)
     figures = apart(worst.miss, worst.tolerance, style="e") if math.isfinite(worst.miss) else ("-", "-")
     return ROW.format(step, *counts, *figures)
 
@@ -237,7 +242,7 @@ def costs(step: str, verdicts: list[Verdict]) -> str:
     text = f"{step} missed in {missed} of {len(verdicts)} calls."
     excesses = [verdict.excess for verdict in verdicts if verdict.excess is not None]
     if excesses:
-        text += (f" Its objective was above the least by {percent(max(excesses))} at worst,"
+        text += (f" Its objective was worse than the best by {percent(max(excesses))} in the worst call,"
                  f" and by {percent(statistics.median(excesses))} in the median call.")
     if len(excesses) < len(verdicts):
         text += f" The objective of {len(verdicts) - len(excesses)} of the calls was not measured."

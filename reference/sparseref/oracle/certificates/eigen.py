@@ -159,7 +159,7 @@ def mrc_init(inputs: Values, outputs: Values, precision: Precision, partial: boo
     KA = K @ A
     values, residual = K.ritz(A, K @ KA, KA.T @ KA)  # in A'(K KA), a long A would magnify our own rounding
     kept, most = apart(values.sum() * K.unit, dominant.sum() * K.unit, digits=3)
-    cost = f"Your A keeps {kept} of the data's energy, and the dominant eigenvectors keep {most}"
+    cost = f"Your A keeps a sum of squares of {kept}, and the dominant eigenvectors keep {most}"
     yield precision.condition(
         "residual: A spans eigenvectors of K, Figure 1", float(residual.max() / K.norm),
         (K.noise + error_in_K) * math.sqrt(kappa), precision.solved, f"column {residual.argmax()}",
