@@ -3,10 +3,11 @@
 import io
 import json
 import shutil
+import struct
 import subprocess
 import zipfile
-from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,36 +15,35 @@ import scipy.io
 import scipy.sparse
 
 from oracle.make_vectors import fingerprint
-from sparseref import oracle
-from sparseref.oracle import exchange
+from sparseref import fast, oracle
 from sparseref.oracle.suite import generated
 from sparseref.oracle.suite.hard import hard_recipes
 
 HERE = Path(__file__).parent
+FORMATS = ["npz", "mat", "npy"]
 VECTORS = {case.name: case for case in oracle.vectors()}
 RIDGE = [case for case in VECTORS.values() if case.step == "ridge"]
 HARD = [each.case() for each in hard_recipes({"ridge": None})]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def only_the_hard_cases_of_ridge():
-    """Those of all steps take long to write."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(exchange, "hard_recipes", lambda steps: HARD)
-        yield
-
-
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
+    """The stored and hard cases of one step, since those of all steps take long to write."""
     root = tmp_path_factory.mktemp("exported")
-    for format in ("npz", "mat"):
-        oracle.export(root / format, format)
+    for format in FORMATS:
+        oracle.export(root / format, format, steps=["ridge"])
     return root
 
 
 def npz(**values):
     buffer = io.BytesIO()
     np.savez(buffer, **values)
+    return buffer.getvalue()
+
+
+def npy(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
     return buffer.getvalue()
 
 
@@ -57,40 +57,113 @@ def verdict_in(folder, name, **options):
     return next(verdict for verdict in oracle.grade(folder, **options).verdicts if verdict.case == name)
 
 
-@pytest.mark.parametrize("format", ["npz", "mat"])
-def test_every_exported_vector_loads_as_it_was(exported, format):
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_exported_case_loads_as_it_was(exported, format):
     manifest = json.loads((exported / format / "manifest.json").read_text())
-    originals = VECTORS | {case.name: case for case in HARD}
+    originals = {case.name: case for case in RIDGE + HARD}
     assert manifest["schema"] == 1 and [entry["name"] for entry in manifest["vectors"]] == list(originals)
     for entry in manifest["vectors"]:
-        case, original = oracle.Case.load(exported / format / entry["file"]), originals[entry["name"]]
-        assert (case.step, case.catches) == (entry["step"], entry["catches"])
+        case = oracle.Case.load(exported / format / entry["file"])
+        original = originals[entry["name"]]
+        assert (case.step, case.name, original.catches) == (entry["step"], entry["name"], entry["catches"])
         np.testing.assert_equal([case.inputs, case.outputs], [original.inputs, original.outputs])
 
 
-def test_exported_files_suit_readers_in_other_languages(exported):
-    for name, case in VECTORS.items():
-        variables = scipy.io.loadmat(exported / f"mat/{name}.mat")
-        assert all(variables[key].dtype == float for key in case.inputs)
-        with np.load(exported / f"npz/{name}.npz") as arrays:
-            assert all(arrays[key].flags.c_contiguous for key in arrays)
+@pytest.mark.parametrize("suffix", ["npz", "mat"])
+def test_every_stored_vector_is_saved_whole_and_suits_other_languages(tmp_path, suffix):
+    path = tmp_path / f"case.{suffix}"
+    for original in VECTORS.values():
+        original.save(path)
+        case = oracle.Case.load(path)
+        np.testing.assert_equal([case.inputs, case.outputs], [original.inputs, original.outputs])
+        if suffix == "mat":
+            variables = scipy.io.loadmat(path)
+            assert all(variables[name].dtype == float for name in case.inputs)
+        else:
+            with np.load(path) as arrays:
+                assert all(arrays[name].flags.c_contiguous for name in arrays)
+
+
+def test_an_npz_file_can_be_walked_by_the_plain_sizes_in_its_local_headers(exported):
+    """As small readers in C++ walk it. With ZIP64, each size would be 2³² − 1."""
+    path = exported / "npz" / f"{RIDGE[0].name}.npz"
+    content = path.read_bytes()
+    names = []
+    while content.startswith(b"PK\3\4"):
+        size, _, name_length, extra_length = struct.unpack_from("<IIHH", content, 18)
+        names.append(content[30:30 + name_length].decode())
+        content = content[30 + name_length + extra_length + size:]
+    assert len(names) > 3 and names == zipfile.ZipFile(path).namelist()
+
+
+def test_the_npy_format_holds_only_vectors_and_matrices_of_numbers(exported):
+    arrays = [np.load(path) for path in (exported / "npy").glob("*/*")]
+    assert arrays and all(array.dtype.str in ("<f8", "<i8") and array.ndim in (1, 2) for array in arrays)
+    assert all(array.flags.c_contiguous for array in arrays)
 
 
 def test_the_vectors_themselves_are_not_answers(exported):
     assert not oracle.grade(exported).verdicts
 
 
-def test_export_replaces_its_own_files_and_no_others(tmp_path, monkeypatch):
-    monkeypatch.setattr(exchange, "vectors", lambda: [VECTORS["omp_tie"], *RIDGE])
-    for _ in range(2):
-        oracle.export(tmp_path / "ours", "mat")
-    for name, content in (("manifest.json", b'{"name": "my app"}'), ("omp_tie.npz", npz(X=np.ones(3)))):
-        folder = tmp_path / name
-        folder.mkdir()
-        (folder / name).write_bytes(content)
-        with pytest.raises(FileExistsError, match=name):
-            oracle.export(folder)
-        assert [path.read_bytes() for path in folder.iterdir()] == [content]
+@pytest.mark.parametrize("place", ["answers", "vectors"])
+def test_npy_answers_are_graded_also_among_the_inputs_of_their_names(tmp_path, place):
+    oracle.export(tmp_path / "vectors", "npy", steps=["mrc_dictionary"])
+    cases = oracle.vectors(SimpleNamespace(mrc_dictionary=abs))
+    for factor, status in (1, "right"), (2, "wrong"):
+        for case in cases:
+            (tmp_path / place / case.name).mkdir(parents=True, exist_ok=True)
+            np.save(tmp_path / place / case.name / "D.npy", factor * case.outputs["D"])
+        assert oracle.grade(tmp_path / place).status == status
+
+
+@pytest.mark.parametrize(("format", "name", "content"), [
+    ("npz", "manifest.json", b'{"name": "my app"}'),
+    ("npz", f"{RIDGE[-1].name}.npz", npz(w=np.ones(3))),
+    ("mat", f"{RIDGE[-1].name}.mat", b"notes"),
+    ("npy", f"{RIDGE[-1].name}/w.npy", npy(np.ones(3))),
+], ids=["a manifest", "an answer", "another file", "an answer in a folder"])
+def test_export_replaces_no_file_of_another_s(tmp_path, format, name, content):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(FileExistsError, match=name.partition("/")[0]):
+        oracle.export(tmp_path, format, steps=["ridge"])
+    assert [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()] == [content]
+
+
+def test_export_replaces_its_own_files_and_completes_them(exported):
+    lost = exported / "npy" / RIDGE[0].name / "S.npy"
+    lost.unlink()
+    oracle.export(exported / "npy", "npy", steps=["ridge"])
+    np.testing.assert_array_equal(np.load(lost), RIDGE[0].inputs["S"])
+
+
+@pytest.mark.parametrize("options", [{"format": "csv"}, {"steps": ["rigde"]}, {"steps": "ridge"}, {"search": -1}])
+def test_a_bad_option_is_refused_before_anything_is_written(tmp_path, options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        oracle.export(tmp_path / "vectors", **options)
+    assert not (tmp_path / "vectors").exists()
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_drawn_cases_are_graded_and_a_port_that_stops_early_is_not_right(tmp_path, format):
+    oracle.export(tmp_path / "vectors", format, search=4, seed=7, steps=["ridge"])
+    assert not oracle.grade(tmp_path / "vectors").verdicts
+    cases = [oracle.Case.load(path) for path in sorted(tmp_path.glob("vectors/ridge_drawn_7_*"))]
+    answers = tmp_path / "answers"
+    answers.mkdir()
+    for shift, status in (1e6, "wrong"), (0, "right"):
+        for case in cases:
+            w, b = fast.ridge(**case.inputs)
+            np.savez(answers / case.name, w=w, b=b + shift)
+        assert oracle.grade(answers).status == status
+    (answers / "ridge_drawn_7_3_of_4.npz").unlink()
+    assert [verdict.case for verdict in oracle.grade(answers).unjudged] == ["ridge_drawn_7_3_of_4"]
+
+
+def test_a_search_of_any_length_is_graded_at_once(tmp_path):
+    (tmp_path / "ridge_drawn_0_0_of_999999999.npz").write_bytes(npz(w=X, b=X))
+    assert [verdict.case for verdict in oracle.grade(tmp_path).unjudged] == ["ridge_drawn_0_1_of_999999999"]
 
 
 def test_the_first_release_s_files_still_open():
@@ -154,16 +227,56 @@ def test_a_missing_answer_is_not_a_pass_and_the_worse_of_two_counts(tmp_path):
     assert [verdict.case for verdict in oracle.grade(tmp_path).failures] == [RIDGE[1].name]
 
 
-def test_hard_cases_are_answered_all_or_none_but_for_those_that_float32_cannot_decide(tmp_path, monkeypatch):
-    case = next(case for case in RIDGE if case.float32)
-    hard = [replace(case, name="ridge_hard_plain", outputs={}), replace(case, name="ridge_hard_fine", float32=False)]
-    monkeypatch.setattr(exchange, "hard_recipes", lambda steps: hard)
-    for each in RIDGE:
-        (tmp_path / f"{each.name}.npz").write_bytes(npz(**each.outputs))
-    assert (report := oracle.grade(tmp_path)).ok and "No hard case was answered for ridge" in str(report)
-    (tmp_path / "ridge_hard_plain.npz").write_bytes(npz(**case.outputs))
-    assert [verdict.case for verdict in oracle.grade(tmp_path).unjudged] == ["ridge_hard_fine"]
-    assert (report := oracle.grade(tmp_path, "float32")).ok and "No hard case" not in str(report)
+def test_answers_that_disagree_are_named_and_hidden_ones_are_skipped(tmp_path):
+    (tmp_path / ".old").mkdir()
+    for case in RIDGE:
+        (tmp_path / f"{case.name}.npz").write_bytes(npz(**case.outputs))
+    stale = npz(w=RIDGE[0].outputs["w"], b=RIDGE[0].outputs["b"] + 1)
+    (tmp_path / ".old" / f"{RIDGE[0].name}.npz").write_bytes(stale)
+    assert oracle.grade(tmp_path).ok
+    assert oracle.grade(tmp_path / ".old").status == "wrong"  # a folder that is asked for by name is read
+    (tmp_path / ".old").rename(tmp_path / "old")
+    report = oracle.grade(tmp_path)
+    assert report.status == "wrong"
+    assert all(str(folder / f"{RIDGE[0].name}.npz") in str(report) for folder in (tmp_path, tmp_path / "old"))
+
+
+def test_an_archive_s_index_is_read_once_however_many_files_it_holds(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "answers.zip", "w") as archive:
+        for number in range(20):
+            archive.writestr(f"mine {number}.npz", npz(**MINE, X=X))
+    opened = []
+    open_archive = zipfile.ZipFile
+    monkeypatch.setattr(zipfile, "ZipFile", lambda file: opened.append(file) or open_archive(file))
+    assert len(oracle.grade(tmp_path / "answers.zip").verdicts) == 20
+    assert opened.count(tmp_path / "answers.zip") == 1
+
+
+def test_a_folder_without_arrays_is_described(tmp_path):
+    (tmp_path / "results.csv").write_text("1,2")
+    report = oracle.grade(tmp_path)
+    assert report.status == "unjudged" and "results.csv" in str(report)
+
+
+def test_hard_cases_are_answered_all_or_none_but_for_those_that_float32_cannot_decide(tmp_path):
+    for case in RIDGE:
+        (tmp_path / f"{case.name}.npz").write_bytes(npz(**case.outputs))
+    report = oracle.grade(tmp_path)
+    assert report.ok and "No hard case was answered for ridge" in str(report)
+    for case in HARD:
+        if case.float32:
+            w, b = fast.ridge(**case.inputs)
+            (tmp_path / f"{case.name}.npz").write_bytes(npz(w=w, b=b))
+    too_fine = [case.name for case in HARD if not case.float32]
+    assert too_fine and [verdict.case for verdict in oracle.grade(tmp_path).unjudged] == too_fine
+    report = oracle.grade(tmp_path, "float32")
+    assert report.ok and "No hard case" not in str(report)
+
+
+def test_a_tolerance_loosens_its_own_step_alone(tmp_path):
+    (tmp_path / "mine.npz").write_bytes(npz(**MINE, X=X * (1 + 1e-6)))
+    assert oracle.grade(tmp_path, tol={"omp": 1e-4}).ok
+    assert oracle.grade(tmp_path, tol={"ridge": 1e-4}).status == "wrong"
 
 
 def test_a_transposed_answer_is_wrong_and_not_reshaped(tmp_path):
@@ -192,9 +305,10 @@ UNREADABLE = {
     "version 4 header too large": (mat("4", X=X).replace(SHAPE, HUGE), "truncated"),
     "pickle": (npz(X=np.array([{}])), "plain arrays"),
     "version 7.3": (b"MATLAB 7.3 MAT-file", "save('-v7'"),
+    "a struct": (mat(answer={"X": X}), "struct with the fields X"),
     "newer": (npz(X=X, schema=2), "upgrade"),
-    "another name": (npz(codes=X), "must hold X, but holds codes"),
-    "the vector's name for it": (npz(output_X=X), "must hold X, but holds output_X"),
+    "another name": (npz(codes=X), "must hold X, but holds only codes"),
+    "the vector's name for it": (npz(output_X=X), "must hold X, but holds only output_X"),
 }
 
 
@@ -300,9 +414,10 @@ def test_an_answer_beside_a_matlab_object_is_graded(tmp_path):
 @pytest.mark.parametrize(("name", "write"), [
     ("omp_long_atom.npy", np.save),
     ("omp_long_atom/X.npy", np.save),
+    ("omp_long_atom.npz", np.savez),
     ("omp_long_atom.npz", lambda path, X: scipy.sparse.save_npz(path, scipy.sparse.csr_array(X))),
     ("omp_long_atom.mat", lambda path, X: path.write_bytes(mat(X=scipy.sparse.csc_array(X)))),
-], ids=["npy", "a folder", "save_npz", "sparse mat"])
+], ids=["npy", "a folder", "savez", "save_npz", "sparse mat"])
 def test_a_lone_array_is_an_answer_whether_dense_or_sparse(tmp_path, name, write):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     for codes, status in (X, "right"), (2 * X, "wrong"):

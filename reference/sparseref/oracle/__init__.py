@@ -11,7 +11,8 @@
 """
 
 from sparseref.oracle.case import Case
-from sparseref.oracle.exchange import export, grade
+from sparseref.oracle.exchange import export
+from sparseref.oracle.grading import grade
 from sparseref.oracle.judge import check
 from sparseref.oracle.program import replay
 from sparseref.oracle.runner import run
