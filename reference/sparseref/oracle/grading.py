@@ -10,6 +10,7 @@ from typing import Any
 from sparseref.oracle import files
 from sparseref.oracle.case import Case, Source
 from sparseref.oracle.certificates.diagnosis import corroborated
+from sparseref.oracle.certificates.objective import set_aside
 from sparseref.oracle.contract import STEPS, result_shapes
 from sparseref.oracle.exchange import Drawn, answer_in, listed_cases
 from sparseref.oracle.formats import listed
@@ -36,7 +37,8 @@ def grade(folder: str | Path, precision: str = "float64", tol: Tol = None) -> Re
     notes = list(grader.notes(folder))
     if not arrays:
         notes.insert(0, f"{files.without_arrays(Path(folder), everything)}.")
-    return grader.judge.report(corroborated(grader.ordered()), notes)
+    report = grader.judge.report(corroborated(grader.ordered()), notes)
+    return set_aside(report, {source.name for source in grader.kinds["hard"]})
 
 
 class Grader:
