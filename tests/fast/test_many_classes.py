@@ -9,6 +9,7 @@ from numpy.linalg import cond, norm
 from sparseref import fast, steps
 from sparseref.experiments.digits import load_digits
 from sparseref.fast.mrc import objective_terms
+from sparseref.fast.pursuit import CHUNK_FLOATS
 from sparseref.mrc.objective import objective
 from tolerances import AGREEMENT, assert_close, conditioned
 
@@ -118,3 +119,16 @@ def test_the_A_step_equals_the_literal_one_on_what_is_unique(rank, offset):
     assert_close(A.T @ K @ A, np.eye(8), AGREEMENT)
     assert_close(K @ A @ A.T @ K, K @ literal_A @ literal_A.T @ K, AGREEMENT)
     assert_close(K @ A @ D, K @ literal_A @ literal_D, AGREEMENT)
+
+
+def test_a_code_does_not_depend_on_the_block_or_the_chunk_of_its_sample():
+    rng = np.random.default_rng(0)
+    Z, _ = samples_and_atoms("real")
+    Z = Z[:, :7]
+    D = rng.normal(size=(12, 1000))
+    atom_labels = np.arange(1000) % 3
+    labels = np.arange(7) % 3
+    expected = steps.mrc_code(Z, labels, D, atom_labels, 3)
+    copies = np.arange(CHUNK_FLOATS // 1000 + 10) % 7
+    X = fast.mrc_code(Z[:, copies], labels[copies], D, atom_labels, 3)
+    assert_same_codes(X, expected[:, copies], Z[:, copies], D)
