@@ -1,15 +1,19 @@
 """Everyday tables: few distinct rows, missing values, sentinels, and arguments changed after the fit."""
 
+import cProfile
 import json
+import pstats
 import re
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from mrc_problems import blobs
 from sparseref import MaxResidualClassifier, SupervisedLCCClassifier, SupervisedLCCRegressor, load
+from sparseref.experiments.digits import load_digits
 from sparseref.fast import lcc as fast_lcc
 from tolerances import AGREEMENT, assert_close
 
@@ -38,6 +42,32 @@ def test_residuals_that_tie_or_vanish_get_a_warning():
         MaxResidualClassifier(n_atoms=33).fit(np.eye(8)[level], (level % 2 > 0) ^ (rng.random(600) < 0.1))
     with pytest.warns(UserWarning, match="cannot be told apart"):  # all that is left is a faint column of noise
         MaxResidualClassifier(4, 5, 3, "linear", max_iter=1).fit(X[:, :4] * [1, 1, 1, 1e-2], y)
+
+
+@pytest.mark.parametrize("size", [5, 6])
+def test_vanishing_residuals_get_a_warning_although_samples_that_are_atoms_come_out_right(size):
+    images, digits = load_digits()
+    few = np.concatenate([np.flatnonzero(digits == digit)[:size] for digit in range(10)])
+    with pytest.warns(UserWarning, match="cannot be told apart"):
+        model = MaxResidualClassifier(5, 5, 3).fit(images[few], digits[few])
+    assert model.score(images[few], digits[few]) > 0.8 and model.score(images[::7], digits[::7]) < 0.5
+
+
+@pytest.mark.filterwarnings("error")
+def test_samples_that_are_atoms_get_no_warning_where_there_are_dimensions_enough():
+    images, digits = load_digits()
+    few = np.concatenate([np.flatnonzero(digits == digit)[:5] for digit in range(10)])
+    assert MaxResidualClassifier(40, 5, 3).fit(images[few], digits[few]).score(images[::7], digits[::7]) > 0.55
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_row_with_several_labels_gets_its_commonest_one_however_few_such_rows_there_are():
+    level = np.arange(800) % 8
+    labels = level % 2
+    labels[:320:8] = 1  # level 0 alone is contested, by 40 rows against 60
+    for seed in range(5):
+        model = MaxResidualClassifier(max_iter=2, random_state=seed).fit(np.eye(8)[level], labels)
+        assert model.predict(np.eye(8)).tolist() == [0, 1] * 4
 
 
 def spoilt(column, value):
@@ -93,7 +123,8 @@ def test_labels_of_another_type_than_in_fit_are_refused(Model):
 @pytest.mark.parametrize("table", [
     SPANS, pd.DataFrame(SPANS), [[span, 1.5] for span in SPANS[:, 0]],
     pl.DataFrame({"a": SPANS[:, 0].astype("timedelta64[ms]"), "b": X[:, 1]}),
-], ids=["array", "pandas", "list", "polars"])
+    pa.table({"a": SPANS[:, 0], "b": X[:, 1]}),
+], ids=["array", "pandas", "list", "polars", "arrow"])
 def test_time_spans_are_refused_since_their_numbers_depend_on_a_unit(Model, table):
     with pytest.raises(ValueError, match="X holds dates or time spans"):
         Model().fit(table, y)
@@ -170,6 +201,39 @@ def test_a_centred_float32_kernel_is_accepted_with_its_true_rank():
     assert MaxResidualClassifier(kernel="precomputed", max_iter=1).fit(K, y).n_components_ == 4
 
 
+def test_a_nearly_constant_rbf_kernel_that_was_centred_in_float32_is_accepted():
+    K = np.exp(-1e-5 * np.sum((X[:, None] - X) ** 2, axis=2)).astype(np.float32)
+    K = K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean()
+    assert MaxResidualClassifier(kernel="precomputed", max_iter=1).fit(K, y).score(K, y) > 0.9
+
+
+@each_model
+@pytest.mark.parametrize("make", [pa.table, pa.record_batch])
+def test_an_arrow_table_is_read_by_the_names_of_its_columns(Model, make):
+    table = make(dict(zip("abcdefgh", X.T, strict=True)))
+    model = Model(max_iter=1).fit(table, pa.chunked_array([y]))
+    assert list(model.feature_names_in_) == list("abcdefgh")
+    assert_close(model.transform(table.slice(5, 9)), Model(max_iter=1).fit(X, y).transform(X[5:14]), AGREEMENT)
+    with pytest.raises(ValueError, match="order differs"):
+        model.predict(table.select(list("bacdefgh")))
+
+
+@each_model
+def test_names_for_the_output_are_given_only_for_the_input_that_fit_saw(Model):
+    named, unnamed = Model(4, max_iter=1).fit(FRAME, y), Model(4, max_iter=1).fit(X, y)
+    assert len(named.get_feature_names_out(FRAME.columns)) == len(unnamed.get_feature_names_out(list("stuvwxyz"))) == 4
+    for model, names in [(named, list("stuvwxyz")), (named, ["wrong"]), (unnamed, ["wrong"])]:
+        with pytest.raises(ValueError, match="input_features"):
+            model.get_feature_names_out(names)
+
+
+def test_a_list_of_lists_is_checked_without_a_call_for_each_number():
+    model, profile = SupervisedLCCRegressor(2, max_iter=1).fit(np.tile(X, 25), y), cProfile.Profile()
+    rows = np.tile(X, (5, 25))
+    profile.runcall(model.predict, rows.tolist())
+    assert pstats.Stats(profile).total_calls < rows.size / 4
+
+
 def test_a_sound_file_is_not_called_damaged_when_memory_runs_out(tmp_path, monkeypatch):
     def exhausted(*arguments, **options):
         raise MemoryError
@@ -185,7 +249,7 @@ def test_a_model_whose_arrays_do_not_fit_together_is_refused(Model, tmp_path):
     Model(max_iter=1).fit(X, y).save(tmp_path / "model.npz")
     arrays = dict(np.load(tmp_path / "model.npz"))
     header = json.loads(arrays["header"].item())
-    for name in {name for name in arrays if name.endswith("_")} - {"_seen_"}:
+    for name in {name for name in arrays if name.endswith("_")}:
         without = json.dumps(header | {"learned": {k: v for k, v in header["learned"].items() if k != name}})
         optional = name.startswith("_landmark")  # files of format 1 lack them
         for change in [{name: arrays[name][:-1]}] + [{"header": without}] * (not optional):

@@ -1,4 +1,6 @@
 import pickle
+import time
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,7 +8,6 @@ import pandas as pd
 import pytest
 
 from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor, fast, load, oracle, steps
-from sparseref.estimators import lcc
 from sparseref.lcc import fit, predict
 from sparseref.lcc.loss import ABSOLUTE, LOGISTIC, SQUARED
 from sparseref.lcc.objective import objective
@@ -166,18 +167,46 @@ def test_the_seed_alone_decides_the_model(Model):
 
 
 @both
-def test_predictions_are_made_in_blocks_and_do_not_depend_on_them(Model, monkeypatch):
-    model, sizes = Model(max_iter=2).fit(X, y), []
-    expected = outputs(model, NEW)
+def test_predictions_are_made_in_blocks_and_do_not_depend_on_them(Model):
+    model, sizes = Model(4, max_iter=2).fit(X, y), []
+    expected = np.concatenate([outputs(model, [row]) for row in NEW])
 
     def lcc_code(X, B, lambda_c):
         sizes.append(X.shape[1])
-        return steps.lcc_code(X, B, lambda_c)
+        return fast.lcc_code(X, B, lambda_c)
 
-    assert_close(np.concatenate([outputs(model, [row]) for row in NEW]), expected, AGREEMENT)
-    monkeypatch.setattr(lcc, "BLOCK", 8)
-    assert_close(outputs(model.set_params(backend=SimpleNamespace(lcc_code=lcc_code)), NEW), expected, AGREEMENT)
-    assert sizes == [8, 8, 4]
+    model.set_params(backend=SimpleNamespace(lcc_code=lcc_code))
+    assert_close(outputs(model, np.tile(NEW, (250, 1))), np.concatenate([expected] * 250), AGREEMENT)
+    assert max(sizes) < sum(sizes) == 5000
+
+
+@pytest.mark.parametrize("n", [100, 1000])
+def test_loss_and_head_alone_decide_whether_the_step_ridge_is_called(n):
+    calls = []
+
+    def ridge(S, Y, lambda_r):
+        calls.append(lambda_r)
+        return fast.ridge(S, Y, 3 * lambda_r)
+
+    rows = np.random.default_rng(0).normal(size=(n, 2))
+    backend = SimpleNamespace(ridge=ridge, lcc_code=fast.lcc_code)
+    for loss, head, expected in [("squared", None, 1), ("absolute", "ridge", 1), ("absolute", None, 0)]:
+        calls.clear()
+        SupervisedLCCRegressor(4, max_iter=1, backend=backend, loss=loss, head=head).fit(rows, rows[:, 0])
+        assert len(calls) == expected
+    with pytest.raises(ValueError, match="ridge, would never be called"):
+        SupervisedLCCRegressor(backend=SimpleNamespace(ridge=ridge), loss="absolute").fit(rows, rows[:, 0])
+
+
+def test_a_long_head_and_a_long_certificate_show_progress_unless_told_not_to(capsys, monkeypatch):
+    monkeypatch.setattr(time, "monotonic", count(step=60).__next__)
+    model = SupervisedLCCClassifier(4, max_iter=1, loss="hinge").fit(X, y)
+    assert "head, round 1" in capsys.readouterr().err
+    for method in ("same-sample", "stability"):
+        model.certify(X, y, method)
+        assert "certificate, grid 1" in capsys.readouterr().err
+    model.set_params(verbose=False).certify(X, y)
+    assert capsys.readouterr().err == ""
 
 
 @both
@@ -188,7 +217,7 @@ def test_pickled_and_saved_models_predict_and_certify_alike_and_keep_their_colum
     request = frame[:40] + 1, y[:40], "hold-out"
     for restored in (pickle.loads(pickle.dumps(model)), load(tmp_path / "model.npz")):
         assert np.array_equal(restored.predict(frame), model.predict(frame))
-        assert restored.certify(*request).bound == model.certify(*request).bound
+        assert restored.certify(*request, independent=True).bound == model.certify(*request).bound
         with pytest.raises(ValueError, match="order differs"):
             restored.predict(frame[["b", "a", "c"]])
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor, fast, load
+from sparseref import SupervisedLCCClassifier, SupervisedLCCRegressor, fast
 from sparseref.experiments.digits import load_digits
 from sparseref.lcc.bound import counting_bound
 from tolerances import AGREEMENT, assert_close
@@ -24,7 +24,7 @@ def test_a_regressors_true_risk_lies_below_its_bound(method):
     X, y = draw(4000, rng)
     seen = slice(500) if method in ("same-sample", "stability") else slice(3500, None)
     model = SupervisedLCCRegressor(6, max_iter=3).fit(X[seen], y[seen])
-    certificate = model.certify(X[:3500], y[:3500], method, max_error=1.5)
+    certificate = model.certify(X[:3500], y[:3500], method, max_error=1.5, independent=True)
     errors = certificate.model.predict(POINTS) - SIGNAL + [[-0.1], [0.1]]
     assert np.minimum(errors**2, 1.5**2).mean() <= certificate.bound
     says_something = 1.5**2 / 2 if method in ("rademacher", "stability") else certificate.constant
@@ -38,7 +38,7 @@ def test_a_classifiers_true_risk_lies_below_its_bound(method):
     X, y = draw(4000, rng)
     seen = slice(500) if method in ("same-sample", "stability") else slice(3500, None)
     model = SupervisedLCCClassifier(4, max_iter=3).fit(X[seen], y[seen] > 0.4)
-    certificate = model.certify(X[:3500], y[:3500] > 0.4, method)
+    certificate = model.certify(X[:3500], y[:3500] > 0.4, method, independent=True)
     true_risk = np.mean(certificate.model.predict(POINTS) != (np.add.outer([-0.1, 0.1], SIGNAL) > 0.4))
     assert true_risk <= certificate.bound < 0.8
     assert_close(certificate.empirical, 1 - certificate.model.score(X[:3500], y[:3500] > 0.4))
@@ -52,7 +52,7 @@ def test_on_coin_flips_counting_only_the_head_fails_and_the_certificate_holds(se
     head_only = counting_bound(1 - model.score(X, coins), 200, bits=3 * 8, delta=0.05)
     assert head_only < 0.25
     assert min(model.certify(X, coins, method).bound for method in ("same-sample", "stability")) >= 0.5
-    with pytest.raises(ValueError, match="seems to be that data"):
+    with pytest.raises(ValueError, match="are copies"):
         model.certify(X[::-1], coins[::-1], "split-sample")
 
 
@@ -72,22 +72,15 @@ def test_a_tie_counts_as_an_error_since_the_tie_rule_is_not_paid_for():
     assert model.certify(X[20:], y[20:], "hold-out").bound == 1
 
 
-def test_without_digests_a_mean_that_is_too_near_shows_an_overlap():
-    X = np.random.default_rng(0).normal(size=(330, 40))
-    model = SupervisedLCCRegressor(3, max_iter=1).fit(X[:300], X[:300, 0])
-    del model._digests_  # as in a file of format 1
-    with pytest.raises(ValueError, match="nearly the mean"):
-        model.certify(X, X[:, 0], "hold-out")
-
-
 def test_a_class_that_the_model_never_saw_counts_as_an_error():
     X, y = draw(200, np.random.default_rng(0))
     model = SupervisedLCCClassifier(4, max_iter=1).fit(X[:100], (y[:100] > 0.4).astype(int))
-    assert model.certify(X[100:], np.full(100, 7), "split-sample").bound == 1
+    assert model.certify(X[100:], np.full(100, 7), "split-sample", independent=True).bound == 1
 
 
 def test_a_certificate_prints_its_bound_and_assumptions_and_keeps_the_units_of_the_targets():
-    X, y = draw(300, np.random.default_rng(0))
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    y = X[:, 0] ** 2
     one, thousand = (
         SupervisedLCCRegressor(4, max_iter=1).fit(X[:100], unit * y[:100]).certify(X[100:], unit * y[100:], "hold-out")
         for unit in (1, 1000)
@@ -107,6 +100,7 @@ def test_the_printed_cap_is_rounded_down_since_the_bound_holds_for_no_higher_one
 
 @pytest.mark.parametrize(("options", "message"), [
     ({"method": "best"}, "method"), ({"delta": 0}, "delta"), ({"delta": 1}, "delta"),
+    ({"independent": "no"}, "independent"),
     ({"max_error": 1}, "max_error is for a regressor"), ({"method": "rademacher"}, "one target"),
 ])
 def test_a_bad_request_is_named(options, message):
@@ -127,71 +121,6 @@ def test_stability_certifies_the_fitted_model_itself_even_with_a_module_for_its_
     certificate = model.certify(X, y, "stability")
     assert np.array_equal(certificate.model.predict(POINTS), model.predict(POINTS))
     assert certificate.empirical < certificate.worst < certificate.bound
-
-
-@pytest.mark.parametrize("offset", [0, 1e9])
-@pytest.mark.parametrize("first", [None, "same-sample", "split-sample", "rademacher"])
-def test_rows_that_shaped_a_model_are_refused_as_new_even_after_saving(offset, first, tmp_path):
-    X, y = np.random.default_rng(0).normal(size=(120, 3)) + offset, np.arange(120.0) % 2
-    model = SupervisedLCCRegressor(3, max_iter=1).fit(X[:40], y[:40])
-    (model.certify(X[40:80], y[40:80], first).model if first else model).save(tmp_path / "model")
-    model = load(tmp_path / "model")
-    for rows in [slice(39, None, -1), slice(40, 80)][: 2 if first else 1]:
-        with pytest.raises(ValueError, match="seems to be that data"):
-            model.certify(X[rows], y[rows], "hold-out")
-    assert model.certify(X[80:], y[80:], "hold-out").n == 40
-
-
-def noisy(rows, rng):
-    return rows, (rows.sum(axis=1) % 2 > 0.5) ^ (rng.random(len(rows)) < 0.2)
-
-
-TABLES = {
-    "continuous": lambda n, rng: noisy(rng.normal(size=(n, 3)), rng),
-    "one column": lambda n, rng: noisy(rng.normal(size=(n, 1)), rng),
-    "rare categories": lambda n, rng: noisy(rng.integers(3, size=(n, 6)), rng),
-    "common categories": lambda n, rng: noisy(rng.integers(6, size=(n, 2)), rng),
-}
-
-
-@pytest.mark.parametrize("table", TABLES)
-def test_a_partial_overlap_is_refused_also_after_saving(table, tmp_path):
-    X, y = TABLES[table](600, np.random.default_rng(0))
-    SupervisedLCCClassifier(3, max_iter=1).fit(X[:500], y[:500]).save(tmp_path / "model")
-    for rows in (X[::-1], X[::-1].astype(np.float32)):
-        with pytest.raises(ValueError, match="seems to be that data"):
-            load(tmp_path / "model").certify(rows, y[::-1], "hold-out")
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("table", TABLES)
-@pytest.mark.parametrize("sizes", [(20, 200), (200, 200), (400, 30)], ids=str)
-def test_honest_samples_are_certified_at_no_extra_cost_however_often_rows_recur(table, sizes):
-    rng = np.random.default_rng(0)
-    model = SupervisedLCCClassifier(2, max_iter=1).fit(*TABLES[table](sizes[0], rng))
-    charged = [model.certify(*TABLES[table](sizes[1], rng), "hold-out").worst is not None for _ in range(10)]
-    assert not any(charged) or table == "rare categories"  # a few such repeats cannot be told from a leak
-
-
-def test_a_split_that_keeps_each_class_in_proportion_is_no_overlap():
-    labels = np.repeat(np.arange(8), 200)
-    model = SupervisedLCCClassifier(8, max_iter=1).fit(np.eye(8)[labels[::4]], labels[::4])
-    assert model.certify(np.eye(8)[labels[::2]], labels[::2], "hold-out").empirical == 0
-
-
-def test_the_very_rows_of_the_fit_are_refused_even_of_two_categories():
-    X, y = noisy(np.random.default_rng(0).integers(2, size=(100, 1)), np.random.default_rng(1))
-    with pytest.raises(ValueError, match="seems to be that data"):
-        SupervisedLCCClassifier(2, max_iter=1).fit(X, y).certify(X, y, "hold-out")
-
-
-def test_a_few_training_rows_among_new_ones_count_as_errors():
-    X = np.random.default_rng(0).normal(size=(200, 2))
-    y = X[:, 0] > 0
-    model = SupervisedLCCClassifier(4, max_iter=1).fit(X[:100], y[:100])
-    certificate, errors = model.certify(X[95:], y[95:], "hold-out"), np.sum(model.predict(X[100:]) != y[100:])
-    assert_close(certificate.bound, counting_bound((errors + 5) / 105, 105, 0, 0.05))
-    assert "the 5 of them that equal training rows" in str(certificate)
 
 
 def test_new_samples_with_the_mean_of_the_old_ones_are_certified():

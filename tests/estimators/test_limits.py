@@ -12,7 +12,6 @@ from sparseref import (
     SupervisedLCCClassifier,
     SupervisedLCCRegressor,
     fast,
-    lcc,
     mrc,
     oracle,
     steps,
@@ -24,12 +23,18 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 MRC, LCC = MaxResidualClassifier, SupervisedLCCRegressor
 
 
-def refused_at_its_peak(model, X, y, monkeypatch):
+def peak_of(work):
     tracemalloc.start()
-    model.set_params(max_iter=1).fit(X, y)
+    work()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    monkeypatch.setattr(memory, "memory_limit", lambda: peak)
+    return peak
+
+
+def refused_at_its_peak(model, X, y, monkeypatch, spare=0):
+    """With the fixed workspace to `spare`, a small fit shows whether the terms that grow cover its peak."""
+    peak = peak_of(lambda: model.set_params(max_iter=1).fit(X, y))
+    monkeypatch.setattr(memory, "memory_limit", lambda: peak + 8 * spare)
     with pytest.raises(MemoryError, match="needs"):
         model.fit(X, y)
     return peak
@@ -46,9 +51,25 @@ def test_a_fit_is_refused_where_its_peak_would_not_fit(model, n, width, classes,
 
 
 def test_the_estimate_covers_the_loss_head_of_many_targets(monkeypatch):
-    monkeypatch.setattr("sparseref.estimators.lcc.WORKSPACE", 0)  # so that a small fit shows it
     X, y = np.random.default_rng(0).random((3000, 1)), np.arange(3000) % 12
-    refused_at_its_peak(SupervisedLCCClassifier(2, loss="hinge"), X, y, monkeypatch)
+    refused_at_its_peak(SupervisedLCCClassifier(2, loss="hinge"), X, y, monkeypatch, spare=memory.WORKSPACE)
+
+
+@pytest.mark.parametrize("method", ["same-sample", "stability", "split-sample", "hold-out"])
+def test_a_certificate_is_refused_before_any_coding_where_its_peak_would_not_fit(method, monkeypatch):
+    X = np.random.default_rng(0).random((400, 300))
+    model = LCC(4, max_iter=1).fit(X[:100], X[:100, 0])
+    peak = peak_of(lambda: model.certify(X[100:], X[100:, 0], method, independent=True))
+    monkeypatch.setattr(memory, "memory_limit", lambda: peak + 8 * memory.WORKSPACE)
+    model.set_params(backend=SimpleNamespace(lcc_code=lambda **_: pytest.fail("it began to code")))
+    with pytest.raises(MemoryError, match="A certificate of 4 atoms on 300 samples"):
+        model.certify(X[100:], X[100:, 0], method)
+
+
+@pytest.mark.parametrize("Model", [MRC, SupervisedLCCClassifier])
+def test_a_fit_that_settles_soon_is_not_refused_for_its_limit_of_iterations(Model):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    assert Model(4, backend="literal", max_iter=10**9, tol=0.1).fit(X, X[:, 0] > 0).n_iter_ < 50
 
 
 @pytest.mark.parametrize(("model", "shape", "error", "way_out"), [
@@ -58,14 +79,12 @@ def test_the_estimate_covers_the_loss_head_of_many_targets(monkeypatch):
     (MRC(10**30), (100, 2), ValueError, "n_components"),
     (MRC(kernel="poly", degree=10**30), (100, 2), ValueError, "degree"),
     (MRC(), (10**6, 10**6), MemoryError, "fewer rows"),
-    (MRC(backend="literal", max_iter=80), (5000, 2), ValueError, "backend='fast'"),
-    (MRC(backend=mrc.Steps(mrc_transform=steps.mrc_transform), max_iter=80), (5000, 2), ValueError, "literal mrc_tr"),
-    (MRC(kernel="linear", backend=oracle.watch(fast)), (100_000, 2), MemoryError, "or use backend='fast', with"),
-    (MRC(backend=SimpleNamespace(mrc_transform=print)), (100_000, 2), MemoryError, "'linear' and backend='fast'"),
-    (LCC(10**6), (10**6, 1), MemoryError, "lower n_atoms"),
-    (LCC(backend="literal"), (2, 200_000), MemoryError, "backend='fast'"),
-    (LCC(backend="literal"), (200_000, 20), ValueError, r"about \d+ h .* backend='fast'"),
-    (LCC(backend=lcc.Steps(lcc_supervised_code=steps.lcc_supervised_code)), (200_000, 20), ValueError, r"about \d+ h"),
+    (MRC(backend="literal"), (20_000, 2), MemoryError, "use the fast steps"),
+    (MRC(backend=mrc.Steps(mrc_transform=steps.mrc_transform)), (20_000, 2), MemoryError, "literal start and stage 3"),
+    (MRC(kernel="linear", backend=oracle.watch(fast)), (100_000, 2), MemoryError, "use the fast steps"),
+    (MRC(backend=SimpleNamespace(mrc_transform=print)), (100_000, 2), MemoryError, "backend's own steps"),
+    (LCC(10**6), (10**6, 1), MemoryError, "fewer atoms"),
+    (LCC(backend="literal"), (2, 200_000), MemoryError, "use the fast steps"),
 ])
 def test_a_hopeless_size_is_refused_with_the_way_out(monkeypatch, model, shape, error, way_out):
     monkeypatch.setattr(memory, "memory_limit", lambda: 8e9)

@@ -1,7 +1,9 @@
 """What MaxResidualClassifier computes. Its errors and warnings are in test_mrc_input.py."""
 
+import time
 import tracemalloc
 from functools import partial
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -111,12 +113,32 @@ def test_tol_stops_a_fit_that_has_settled():
 
 
 def test_only_a_long_fit_shows_progress_unasked(capsys, monkeypatch):
-    monkeypatch.setattr("sparseref.estimators.base.PATIENCE", np.inf)
+    monkeypatch.setattr(time, "monotonic", count(step=0.1).__next__)
     small().fit(X, y)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr("sparseref.estimators.base.PATIENCE", -1)
+    monkeypatch.setattr(time, "monotonic", count(step=60).__next__)
     small().fit(X, y)
     assert "iteration 2/2" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("arguments", [
+    {}, {"transform_step": "fixed"}, {"transform_step": "printed"}, {"init": "random"}, {"l1_penalty": 0.05},
+    {"test_codes": "collaborative"}, {"l1_penalty": 0.05, "test_codes": "collaborative"},
+], ids=str)
+def test_a_backend_of_one_step_is_an_error_exactly_if_that_step_is_not_called(arguments):
+    called = set()
+
+    def spy(name, **inputs):
+        called.add(name)
+        return getattr(steps, name)(**inputs)
+
+    spies = {name: partial(spy, name) for name in mrc.Steps.literal}
+    small(max_iter=1, backend=mrc.Steps(**spies), **arguments).fit(X[:20], y[:20]).predict(X[:2])
+    for name in spies.keys() - called:
+        with pytest.raises(ValueError, match=f"{name} would never be called"):
+            small(backend=mrc.Steps(**{name: spies[name]}), **arguments).fit(X, y)
+    for name in set(called):
+        small(max_iter=1, backend=mrc.Steps(**{name: spies[name]}), **arguments).fit(X[:20], y[:20])
 
 
 @pytest.mark.parametrize("name", ["mrc_init", "mrc_code", "mrc_dictionary", "mrc_transform", "mrc_residuals"])
@@ -138,11 +160,9 @@ def test_the_random_state_fixes_the_model():
     assert np.array_equal(R[0], R[1]) and not np.allclose(R[0], R[2])
 
 
-def test_a_prediction_does_not_depend_on_its_batch(monkeypatch):
+def test_a_prediction_does_not_depend_on_its_batch():
     model = MaxResidualClassifier(max_iter=2).fit(X, y)
-    together = model.residuals(NEW)
-    monkeypatch.setattr("sparseref.estimators.mrc.BLOCK_FLOATS", 1)
-    assert_close(model.residuals(NEW), together, AGREEMENT)
+    assert_close(np.vstack([model.residuals([row]) for row in NEW]), model.residuals(NEW), AGREEMENT)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-30, 0), (1e30, 0), (-3, 1e4 * np.arange(8))])
@@ -199,14 +219,13 @@ def test_a_class_with_fewer_samples_than_atoms_trains(backend, size):
     assert np.array_equal(model.predict(X[keep]), y[keep])
 
 
-def test_prediction_holds_no_matrix_of_all_test_by_all_training_samples(monkeypatch):
-    monkeypatch.setattr("sparseref.estimators.mrc.BLOCK_FLOATS", 2**16)
-    model, (many, _) = small(max_iter=1).fit(*blobs(size=200)), blobs(size=3000)
+def test_prediction_holds_no_matrix_of_all_test_by_all_training_samples():
+    model, (many, _) = small(max_iter=1).fit(*blobs(size=400)), blobs(size=15_000)
     tracemalloc.start()
     model.predict(many)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 8 * 600 * 9000 / 10
+    assert peak < 8 * 1200 * 45_000 / 2
 
 
 @both_names

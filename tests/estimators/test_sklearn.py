@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from mrc_problems import blobs
-from sparseref import MaxResidualClassifier, SupervisedLCCClassifier
+from sparseref import MaxResidualClassifier, SupervisedLCCClassifier, load
 from tolerances import AGREEMENT, assert_close
 
 pytest.importorskip("sklearn")
@@ -49,6 +49,40 @@ def test_a_kernel_of_a_gaussian_process_is_cloned_and_used():
     assert_close(model.residuals(X), MaxResidualClassifier(gamma=1 / 50, max_iter=1).fit(X, y).residuals(X), AGREEMENT)
 
 
+def test_a_search_reaches_the_parameters_of_a_kernel():
+    labels, split = X[:, 7] > 0, [(range(40), range(40, 60))]
+    model = MaxResidualClassifier(kernel=RBF(2.0), max_iter=1)
+    nested = GridSearchCV(model, {"kernel__length_scale": [2, 9]}, cv=split)
+    direct = GridSearchCV(MaxResidualClassifier(max_iter=1), {"gamma": [1 / 8, 1 / 162]}, cv=split)
+    scores, expected = (search.fit(X, labels).cv_results_["mean_test_score"].tolist() for search in (nested, direct))
+    assert scores == expected and scores[0] != scores[1]
+
+
+def test_a_parameter_of_the_kernel_that_is_set_after_a_fit_waits_for_the_next_one():
+    model = MaxResidualClassifier(kernel=RBF(5.0), max_iter=1).fit(X, y)
+    before = model.residuals(X)
+    assert np.array_equal(model.set_params(kernel__length_scale=1).residuals(X), before)
+    assert model.get_params()["kernel__length_scale"] == 1
+
+
+def test_a_kernel_s_class_in_place_of_a_kernel_is_named():
+    with pytest.raises(ValueError, match="kernel is the class RBF"):
+        clone(MaxResidualClassifier(kernel=RBF)).fit(X, y)
+
+
+@pytest.mark.parametrize("Model", [MaxResidualClassifier, SupervisedLCCClassifier])
+def test_a_subclass_that_hands_on_its_keywords_is_cloned_fitted_and_saved(Model, tmp_path):
+    class Brief(Model):
+        def __init__(self, note="", **kwargs):
+            super().__init__(max_iter=1, **kwargs)
+            self.note = note
+
+    model = clone(Brief("mine", n_atoms=4)).fit(X, y)
+    assert (model.note, model.n_iter_) == ("mine", 1) and "n_atoms=4" in repr(model)
+    model.save(tmp_path / "model")
+    assert np.array_equal(load(tmp_path / "model").transform(X), Model(n_atoms=4, max_iter=1).fit(X, y).transform(X))
+
+
 def test_a_model_whose_backend_is_a_module_clones_and_pickles():
     from sparseref import steps
 
@@ -69,8 +103,8 @@ def test_a_pipeline_set_to_pandas_keeps_the_rows_and_names_the_columns(model):
 
 def test_default_sizes_average_within_two_points_of_an_rbf_svm_on_small_tables():
     folds, gaps = StratifiedKFold(3, shuffle=True, random_state=0), []
-    for load in (datasets.load_iris, datasets.load_wine, datasets.load_breast_cancer):
-        ours, theirs = (cross_val_score(make_pipeline(StandardScaler(), model), *load(return_X_y=True), cv=folds).mean()
+    for read in (datasets.load_iris, datasets.load_wine, datasets.load_breast_cancer):
+        ours, theirs = (cross_val_score(make_pipeline(StandardScaler(), model), *read(return_X_y=True), cv=folds).mean()
                         for model in (MaxResidualClassifier(max_iter=3), SVC()))
         gaps.append(theirs - ours)
     assert np.mean(gaps) < 0.02

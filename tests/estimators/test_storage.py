@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 import re
 from pathlib import Path
 
@@ -32,7 +34,10 @@ def test_a_model_comes_back_whole(model, path):
     model.fit(frame, y).save(path)
     loaded = load(path)
     assert type(loaded) is type(model)
-    np.testing.assert_equal(vars(loaded), vars(model))
+    kept = {name: value for name, value in vars(model).items() if name != "_tables_seen_"}
+    if hasattr(model, "W_"):
+        del kept["A_"]
+    np.testing.assert_equal(vars(loaded), kept)
     assert np.array_equal(loaded.predict(frame), model.predict(frame))
     assert list(path.parent.iterdir()) == [path]
 
@@ -98,7 +103,7 @@ def test_a_flipped_bit_anywhere_is_named_or_changes_nothing(path):
 @pytest.mark.parametrize(("arrays", "message"), [
     ({"x": X}, "not a model saved by sparseref"),
     ({"header": np.array([print], dtype=object)}, "not a model saved by sparseref"),
-    ({"header": json.dumps({"format": "sparseref model", "version": 3})}, "newer format version 3.*upgrade"),
+    ({"header": json.dumps({"format": "sparseref model", "version": 4})}, "newer format version 4.*upgrade"),
 ])
 def test_a_foreign_or_newer_file_is_named(tmp_path, arrays, message):
     np.savez(tmp_path / "other.npz", **arrays)
@@ -106,23 +111,27 @@ def test_a_foreign_or_newer_file_is_named(tmp_path, arrays, message):
         load(tmp_path / "other.npz")
 
 
-@pytest.mark.parametrize("name", [
-    "mrc-rbf", "mrc-linear", "mrc-precomputed", "mrc-variants", "lcc-classifier", "lcc-regressor", "lcc-hinge",
-    "lcc-certified",
-])
-def test_models_of_format_1_open_whole_and_predict_what_they_did(name, path):
+@pytest.mark.parametrize("file", sorted(RELEASED.glob("v?-[lm][cr]c-*.npz")), ids=lambda file: file.stem)
+def test_models_of_earlier_formats_open_whole_and_predict_what_they_did(file, path):
     """The files in released/ stand for those that users hold. They are never written again."""
-    with np.load(RELEASED / f"v1-{name}.npz") as file:
-        stored = dict(file)
+    version, name = file.stem.split("-", 1)
+    with np.load(file) as entries:
+        stored = dict(entries)
     header = json.loads(stored.pop("header").item())
-    expected = MORE if name in MORE else dict(np.load(RELEASED / "v1-expected.npz"))
+    expected = MORE if version == "v1" and name in MORE else dict(np.load(RELEASED / f"{version}-expected.npz"))
     rows = (1 + expected["X"] @ expected["training"].T) ** 2 if name == "mrc-precomputed" else expected["X"]
-    load(RELEASED / f"v1-{name}.npz").save(path)
-    for model in (load(RELEASED / f"v1-{name}.npz"), load(path)):
+    load(file).save(path)
+    opened, saved_again = load(file), load(path)
+    for model in (opened, saved_again):
         assert_close(getattr(model, "decision_function", model.predict)(rows), expected[name], AGREEMENT)
+        if f"{name}-classes" in expected:
+            assert np.array_equal(model.predict(rows), expected[f"{name}-classes"])
         for key, array in stored.items():
             field, _, entry = key.partition(".")
-            assert np.array_equal(getattr(model, field)[entry] if entry else getattr(model, field), array)
+            if field in ("_digests_", "_seen_") or (name, field, model) == ("mrc-linear", "A_", saved_again):
+                assert not hasattr(model, field) and key not in np.load(path)
+            else:
+                assert np.array_equal(getattr(model, field)[entry] if entry else getattr(model, field), array)
         for key, value in (header["params"] | header["learned"]).items():
             assert isinstance(value, dict) or getattr(model, key) == value
 
@@ -136,10 +145,35 @@ def test_a_model_of_format_1_gives_a_far_sample_the_class_of_the_nearest_one():
         assert np.array_equal(model.predict(1000 * training), expected) and len(set(expected)) == 3
 
 
-def test_a_model_of_format_1_still_knows_the_data_that_shaped_it():
-    model, rows, targets = load(RELEASED / "v1-lcc-certified.npz"), MORE["training"], MORE["targets"]
-    for part in (slice(18), slice(18, None)):
-        with pytest.raises(ValueError, match="seems to be that data"):
-            model.certify(rows[part], targets[part], "hold-out")
-    with pytest.warns(UserWarning, match="saved without digests"):
-        model.certify(MORE["X"], targets[:9], "hold-out")
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_model_of_an_earlier_format_needs_the_word_that_rows_are_new(version):
+    model = load(RELEASED / f"{version}-lcc-certified.npz")
+    rows = np.random.default_rng(0).normal(size=(9, model.n_features_in_))
+    with pytest.raises(ValueError, match="independent=True"):
+        model.certify(rows, model.predict(rows), "hold-out")
+    assert model.certify(rows, model.predict(rows), "hold-out", independent=True).empirical < AGREEMENT
+
+
+def certified(rows, labels):
+    model = SupervisedLCCRegressor(4, max_iter=1).fit(rows[::2], labels[::2])
+    return model.certify(rows[1::2], labels[1::2], "split-sample")
+
+
+@pytest.mark.parametrize("make", [
+    SupervisedLCCClassifier(4, max_iter=1).fit, SupervisedLCCRegressor(4, max_iter=1).fit, certified,
+    MaxResidualClassifier(4, 3, kernel="linear", max_iter=1).fit,
+], ids=["LCC classifier", "LCC regressor", "a certificate", "linear MRC"])
+def test_a_file_or_a_pickle_holds_less_than_a_bit_for_each_further_row(make, path):
+    def sizes(size):
+        made = make(*blobs(size=size))
+        getattr(made, "model", made).save(path)
+        return np.array([path.stat().st_size, len(pickle.dumps(made))])
+
+    assert np.all(sizes(1000) - sizes(100) < 3 * 900 / 8)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_in_memory_keeps_what_a_file_leaves_out(duplicate):
+    assert duplicate(MaxResidualClassifier(kernel="linear", max_iter=1, backend=steps).fit(X, y)).A_.shape[0] == len(X)
+    with pytest.raises(ValueError, match="are copies"):
+        duplicate(SupervisedLCCRegressor(3, max_iter=1).fit(X, y)).certify(X, y, "hold-out")

@@ -20,6 +20,26 @@ def global_output() -> str:
     return str(sklearn.get_config().get("transform_output", "default")) if sklearn else "default"
 
 
+def constructor_arguments(cls: type) -> dict[str, inspect.Parameter]:
+    """The named arguments of a class. If it takes **kwargs, those of its bases follow, since it hands them on."""
+    arguments: dict[str, inspect.Parameter] = {}
+    for base in cls.__mro__[:-1]:  # all but `object`
+        if "__init__" not in vars(base):
+            continue
+        _, *parameters = inspect.signature(vars(base)["__init__"]).parameters.values()  # all but `self`
+        named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+        for parameter in named:
+            arguments.setdefault(parameter.name, parameter)
+        if len(named) == len(parameters):
+            break
+    return arguments
+
+
+def has_params(value: Any) -> bool:
+    """Whether an argument has parameters of its own, as a kernel of scikit-learn's does. Its class has none."""
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
 class ByName(str):
     """A module's name, which unpickles as that module."""
 
@@ -33,16 +53,30 @@ class Conventions:
     _estimator_type: ClassVar[str | None] = None  # how scikit-learn before 1.6 tells a classifier
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        """The constructor's arguments. With `deep`, also their own parameters, such as `kernel__length_scale`."""
+        params = {}
+        for name in constructor_arguments(type(self)):
+            value = getattr(self, name)
+            params[name] = value
+            if deep and has_params(value):
+                params |= {f"{name}__{inner}": item for inner, item in value.get_params().items()}
+        return params
 
     def set_params(self: Self, **params: Any) -> Self:
-        """Change some of the constructor's arguments. A fitted model keeps all but `backend` until the next fit."""
-        known = self.get_params()
-        for name in params:
-            if name not in known:
-                raise ValueError(f"{type(self).__name__} has no argument {name!r}; it has {', '.join(known)}")
-        vars(self).update(params)
+        """Change some of `get_params`. A fitted model keeps all but `backend` and `verbose` until the next fit."""
+        arguments = self.get_params(deep=False)
+        for key in sorted(params):  # so that a new `kernel` comes before `kernel__length_scale`
+            name, _, inner = key.partition("__")
+            if name not in arguments:
+                raise ValueError(f"{type(self).__name__} has no argument {name!r}; it has {', '.join(arguments)}")
+            if not inner:
+                arguments[name] = params[key]
+            elif has_params(arguments[name]):
+                arguments[name] = deepcopy(arguments[name])  # the fitted model goes on using the old one
+                arguments[name].set_params(**{inner: params[key]})
+            else:
+                raise ValueError(f"{key} cannot be set, since {name} = {arguments[name]!r:.60} has no parameters")
+        vars(self).update(arguments)
         return self
 
     def set_fit_request(self: Self, *, callback: bool | str | None) -> Self:
@@ -63,18 +97,26 @@ class Conventions:
 
     def __sklearn_clone__(self: Self) -> Self:
         # scikit-learn's own clone would copy a backend, which may be a module or hold a device.
-        params = self.get_params()
-        twin = type(self)(**{name: value if name == "backend" else deepcopy(value) for name, value in params.items()})
+        arguments = self.get_params(deep=False)
+        copies = {name: value if name == "backend" else deepcopy(value) for name, value in arguments.items()}
+        named = inspect.signature(type(self)).parameters
+        twin = type(self)(**{name: value for name, value in copies.items() if name in named})
+        for name in copies.keys() - named.keys():  # passed in **kwargs, they could collide with what a subclass fixes
+            setattr(twin, name, copies[name])
         for name in vars(self).keys() & {"_sklearn_output_config", "_callback_request", "_weight_request"}:
             vars(twin)[name] = deepcopy(vars(self)[name])
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: ByName(v.__name__) if inspect.ismodule(v) else v for k, v in vars(self).items()}
+        state = vars(self).items()
+        return {name: ByName(value.__name__) if inspect.ismodule(value) else value for name, value in state}
 
     def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
-        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(defaults[k].default)]
+        changed = []
+        for name, parameter in constructor_arguments(type(self)).items():
+            shown = repr(getattr(self, name))
+            if shown != repr(parameter.default):
+                changed.append(f"{name}={shown}")
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def _more_tags(self) -> dict[str, bool]:
@@ -83,7 +125,8 @@ class Conventions:
         return {"requires_y": True, "pairwise": pairwise, "multioutput": self._estimator_type == "regressor"}
 
     def __sklearn_tags__(self) -> Any:
-        utils, old = import_module("sklearn.utils"), self._more_tags()
+        utils = import_module("sklearn.utils")
+        old = self._more_tags()
         tags = utils.Tags(self._estimator_type, utils.TargetTags(required=True, multi_output=old["multioutput"]))
         tags.input_tags.pairwise = old["pairwise"]
         if self._estimator_type == "classifier":

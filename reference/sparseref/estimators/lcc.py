@@ -1,30 +1,57 @@
 """Supervised local coordinate coding as a regressor and as a classifier."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 
 from sparseref import fast, lcc
-from sparseref.estimators.base import Callback, Classifier, Progress, Regressor, Transformer
-from sparseref.estimators.lcc_certificate import Certificate, Classified, Regressed, Sample, certify, row_digests
-from sparseref.estimators.rows import lift, mean_and_scale, ordinary_rows, outliers
-from sparseref.estimators.storage import Fields, Storable
+from sparseref.estimators import ties
+from sparseref.estimators.base import Classifier, Regressor, Transformer
+from sparseref.estimators.lcc_certificate import Certificate, certify
+from sparseref.estimators.lcc_samples import Classified, Regressed, Sample
+from sparseref.estimators.progress import Callback, Progress, Reporter
+from sparseref.estimators.rows import blocks_of, from_the_median, lift, mean_and_scale, ordinary_rows, outliers
+from sparseref.estimators.storage import Fields, Storable, loadable
 from sparseref.estimators.validation import as_labels, as_quantities, encode_labels
 from sparseref.fast.lcc import objective_terms
-from sparseref.lcc.interface.arguments import checked_head, checked_loss
+from sparseref.lcc.interface.arguments import checked_loss
+from sparseref.lcc.interface.fit import Settings, run
+from sparseref.lcc.interface.memory import fit_needs
+from sparseref.lcc.interface.steps import steps_for
 from sparseref.lcc.loss import ABSOLUTE, HINGE, LOGISTIC, SQUARED, Loss
-from sparseref.lcc.risk import fit_head
-from sparseref.lcc.train import outputs, train
+from sparseref.lcc.train import State, outputs, predictor
 from sparseref.plumbing.arrays import Matrix, Vector
-from sparseref.plumbing.backend import Adapted, function_of, resolve
+from sparseref.plumbing.backend import Adapted, resolve
 from sparseref.plumbing.checks import as_generator, check_choice, check_integer, check_real, warn
-from sparseref.plumbing.memory import WORKSPACE, require_memory
+from sparseref.plumbing.memory import Need, require_memory, require_room
 
 FAST = lcc.Steps.of(fast)
-BLOCK = 4096       # the most samples that a prediction codes at once
-TIE = 1e-9         # class scores, which are of order 1, differ by rounding alone when they are this close
-ZERO_SHARE = 0.05  # `fit` warns if more of its samples than this have no code
+BLOCK = 4096           # the most samples that a prediction codes at once
+MOST_ATOMS = 256       # by default, since the time of a fit grows with them
+ZERO_SHARE = 0.05      # `fit` warns if more of its samples than this have no code
+LARGEST_WEIGHT = 1e30  # beside data of length 1, a larger one leaves nothing of the other terms, and overflows
+RISE = 1e-6            # an objective that grows by more than this share of its first value has not merely been rounded
+
+
+class Task:
+    """The targets Y (q, n) as the loss sees them, which is in the units `mean` and `scale`, and the steps for it."""
+
+    def __init__(self, model: "SupervisedLCC", Y: Matrix, reporter: Reporter) -> None:
+        loss = model._loss()
+        self.mean, self.scale = model._target_units(Y, squared=loss == SQUARED)
+        self.targets = ((Y.T - self.mean) / self.scale).T
+        self.loss = checked_loss(loss, self.targets)
+        self.lambda_r = model.lambda_r
+        self.steps = steps_for(model.backend, FAST, self.loss, model.head, reporter.about("head"))
+
+    def in_units_of_Y(self, w: Matrix, b: Vector) -> tuple[Matrix, Vector]:
+        return self.scale * w, self.scale * b + self.mean
+
+    def head(self, Phi: Matrix) -> tuple[Matrix, Vector]:
+        """A head for the codes Phi of the same samples."""
+        w, b = self.steps.ridge(S=Phi, Y=self.targets, lambda_r=self.lambda_r)
+        return self.in_units_of_Y(w, b)
 
 
 class SupervisedLCC(Transformer, Storable):
@@ -64,22 +91,26 @@ class SupervisedLCC(Transformer, Storable):
         self.verbose = verbose
 
     def certify(
-        self, X: Any, y: Any, method: str = "same-sample", *, delta: float = 0.05, max_error: float | None = None
+        self, X: Any, y: Any, method: str = "same-sample", *, delta: float = 0.05, max_error: float | None = None,
+        independent: bool = False,
     ) -> Certificate:
         """A model made from this one, and a bound on its risk that holds with probability 1 − delta. Print it.
 
-        method     "stability"     X and y may be the training data, and the model stays as it is.
-                   "same-sample"   likewise, but the atoms and a new head are rounded, which gives a smaller bound.
-                   "split-sample"  X and y are new. The head is fitted again on them, and its change is rounded.
-                   "rademacher"    likewise, but the head is not rounded. For a regressor with one target.
-                   "hold-out"      X and y are new, and the model stays as it is. The bound is closest to the loss on X.
-        max_error  a regressor's loss is min(error², max_error²), where error² is a mean over the targets. The default
-                   is the range of the training targets.
-
-        Where X must be new, it is refused if it shares more rows with the training data than chance explains.
+        method       "stability"     X and y may be the training data, and the model stays as it is.
+                     "same-sample"   likewise, but the atoms and a new head are rounded, which gives a smaller bound.
+                     "split-sample"  X and y are new. The head is fitted again on them, and its change is rounded.
+                     "rademacher"    likewise, but the head is not rounded. For a regressor with one target.
+                     "hold-out"      X and y are new, and the model stays as it is. The bound is closest to X's loss.
+        max_error    a regressor's loss is min(error², max_error²), where error² is a mean over the targets. The
+                     default is the range of the training targets.
+        independent  True is your word that X is new. Without it, where X must be new, each copy of a training row
+                     counts as a full loss, and X is refused if most of its rows are copies. A loaded or unpickled
+                     model has no training rows to compare with, and so needs your word.
         """
         model = self._as_fitted()
-        return certify(model, model._sample(self._samples(X), y, max_error), method, delta)
+        rows = self._samples(X)
+        model._require_room("A certificate", FAST, rows, model.n_atoms_, len(model.b_))
+        return certify(model, model._sample(rows, y, max_error), method, delta, independent)
 
     def _sample(self, X: Matrix, y: Any, max_error: float | None) -> Sample:
         raise NotImplementedError
@@ -87,13 +118,17 @@ class SupervisedLCC(Transformer, Storable):
     def _width(self) -> int:
         return int(self.n_atoms_)
 
-    def _steps(self) -> lcc.Steps:
-        return resolve(self.backend, FAST)
+    def _loss(self) -> Loss:
+        return self.LOSSES[self.loss] if isinstance(self.loss, str) else self.loss
+
+    def _task(self, Y: Matrix, reporter: Reporter) -> Task:
+        return Task(self, Y, reporter)
 
     def _blocks(self, X: Matrix) -> Iterator[tuple[Matrix, Matrix]]:
         """φ(x) and wᵀφ(x) + b, for a few rows of X at a time."""
-        steps, model = self._steps(), lcc.Model(self.B_, self.w_, self.b_, self.lambda_c)
-        for rows in np.split(X, range(BLOCK, len(X), BLOCK)):
+        steps = resolve(self.backend, FAST)
+        model = lcc.Model(self.B_, self.w_, self.b_, self.lambda_c)
+        for rows in blocks_of(X, BLOCK):
             yield outputs(steps, model, lift(rows, self.mean_, self.scale_, self.constant))
 
     def _feature_blocks(self, X: Matrix) -> Iterator[Matrix]:
@@ -101,10 +136,11 @@ class SupervisedLCC(Transformer, Storable):
 
     def _outputs(self, X: Matrix) -> Matrix:
         """wᵀφ(x) + b for each row of X: (q, n)."""
-        blocks, zero = [], 0
+        blocks = []
+        zero = 0
         for Phi, F in self._blocks(X):
             blocks.append(F)
-            zero += int(np.sum(~Phi.any(axis=0)))
+            zero += count_zero_codes(Phi)
         if zero:
             warn(f"{zero} of {len(X)} samples have an all-zero code, and get the intercept as their prediction: "
                  f"at lambda_c = {self.lambda_c:g} no atom is near enough to them")
@@ -114,60 +150,78 @@ class SupervisedLCC(Transformer, Storable):
         """The targets' means and scales, with which lambda_w = 1 weighs labels and data equally."""
         raise NotImplementedError
 
-    def _task(self, steps: lcc.Steps, Y: Matrix) -> tuple[Matrix, Loss, Callable[[Matrix], tuple[Matrix, Vector]]]:
-        """The targets as the loss sees them, that loss, and what fits a head on codes, in the units of Y."""
-        loss = self.LOSSES[self.loss] if isinstance(self.loss, str) else self.loss
-        mean, scale = self._target_units(Y, squared=loss == SQUARED)
-        targets = ((Y.T - mean) / scale).T
-        loss = checked_loss(loss, targets)
-
-        def head(Phi: Matrix) -> tuple[Matrix, Vector]:
-            w, b = fit_head(steps, Phi, targets, self.lambda_r, loss, self.head)
-            return scale * w, scale * b + mean
-
-        return targets, loss, head
-
-    def _train(self, X: Matrix, Y: Matrix, callback: Callback | None, least_atoms: int = 1) -> None:
+    def _train(self, X: Matrix, Y: Matrix, callback: Callback | None, n_classes: int = 1) -> None:
         self._check_arguments()
-        steps, progress, rng = self._steps(), Progress(self, callback), as_generator(self.random_state)
-        m = min(len(X), int(self.n_atoms or max(least_atoms, min(256, round(2 * len(X) ** 0.5)))))
-        if m < least_atoms and least_atoms > 2:
-            warn(f"n_atoms = {m} is fewer than the {least_atoms} classes, so some may never be predicted")
-        refuse_hopeless(steps, len(X), X.shape[1], m, len(Y), self.max_iter, squared=self.loss in ("squared", SQUARED))
+        progress = Progress(self, callback)
+        rng = as_generator(self.random_state)
+        m = self._atom_count(len(X), n_classes)
+        self._require_room("A fit", resolve(self.backend, FAST), X, m, len(Y))
+        task = self._task(Y, progress)
+        settings = Settings(self.lambda_w, self.lambda_c, self.nu, self.lambda_r, task.loss)
         self.mean_, self.scale_ = mean_and_scale(ordinary_rows(X, getattr(self, "feature_names_in_", None)))
-        self._digests_ = [row_digests(X, Y, self.scale_)]
+        self._tables_seen_ = [X.copy()]
         lifted = lift(X, self.mean_, self.scale_, self.constant)
-        targets, loss, head = self._task(steps, Y)
 
-        B = steps.lcc_atoms(X=lifted, m=m, rng=rng)
-        for state in train(steps, lifted, targets, B, self.lambda_w, self.lambda_c, self.nu, loss):
-            self.B_, self.n_atoms_ = state.B, state.B.shape[1]
+        def adopt(model: lcc.Model) -> None:
+            self.B_ = model.B
+            self.n_atoms_ = model.B.shape[1]
+            self.w_, self.b_ = task.in_units_of_Y(model.w, model.b)
+
+        def is_last(state: State) -> bool:
+            terms = objective_terms(lifted, task.targets, *state, self.lambda_w, self.lambda_c, self.nu, task.loss)
+            self._require_descent(task.steps, progress, terms["objective"])
             if callback is not None:  # it is promised a model that can predict
-                self.w_, self.b_ = head(steps.lcc_code(X=lifted, B=self.B_, lambda_c=self.lambda_c))
-            terms = objective_terms(lifted, targets, *state, self.lambda_w, self.lambda_c, self.nu, loss)
-            if progress.done({**terms, "unused_atoms": int(np.sum(~state.S.any(axis=1)))}):
-                break
-        objective = self.history_["objective"]
-        our_steps = not any(isinstance(step, Adapted) for step in vars(steps).values())
-        if our_steps and isinstance(self.loss, Loss) and not np.all(np.diff(objective) <= 1e-6 * abs(objective[0])):
-            raise ValueError("the objective rose, so the parabola of loss is not above it: raise its curvature")
-        Phi = steps.lcc_code(X=lifted, B=self.B_, lambda_c=self.lambda_c)
-        self.w_, self.b_ = head(Phi)
+                so_far, _ = predictor(task.steps, lifted, task.targets, state.B, self.lambda_c, self.lambda_r)
+                adopt(so_far)
+            unused_atoms = int(np.sum(~state.S.any(axis=1)))
+            return progress.done({**terms, "unused_atoms": unused_atoms})
 
-        if (zero := int(np.sum(~Phi.any(axis=0)))) > ZERO_SHARE * len(X):
+        model, Phi = run(task.steps, lifted, task.targets, m, settings, iterations=None, rng=rng, callback=is_last)
+        adopt(model)
+
+        zero = count_zero_codes(Phi)
+        if zero > ZERO_SHARE * len(X):
             warn(f"{zero} of {len(X)} training samples have an all-zero code: lower lambda_c = {self.lambda_c:g}")
-        if self.n_atoms_ < (self.n_atoms or 0):
+        if self.n_atoms is not None and self.n_atoms_ < self.n_atoms:
             warn(f"n_atoms = {self.n_atoms}, but X has only {self.n_atoms_} distinct rows: using that many atoms")
+
+    def _atom_count(self, n: int, n_classes: int) -> int:
+        default = max(n_classes, min(MOST_ATOMS, round(2 * n**0.5)))
+        m = min(n, int(self.n_atoms or default))
+        if m < n_classes and n_classes > 2:  # two classes share one target
+            warn(f"n_atoms = {m} is fewer than the {n_classes} classes, so some may never be predicted")
+        return m
+
+    def _require_room(self, job: str, steps: lcc.Steps, X: Matrix, m: int, q: int) -> None:
+        n, d = X.shape
+        kept = Need("the rows that are kept for certify", n * d, "use fewer samples or features")
+        needs = [*fit_needs(steps, n, d, m, q, squared=self._loss() == SQUARED), kept]
+        require_room(f"{job} of {m:,} atoms on {n:,} samples of {d:,} features", needs)
+
+    def _require_descent(self, steps: lcc.Steps, progress: Progress, objective: float) -> None:
+        """With our steps and a sound loss, the objective never rises. If it does, a user's own loss is at fault."""
+        has_own_steps = any(isinstance(step, Adapted) for step in steps.own.values())
+        if has_own_steps or isinstance(self.loss, str) or not progress.rows:
+            return
+        first = progress.rows[0]["objective"]
+        last = progress.rows[-1]["objective"]
+        if not objective - last <= RISE * abs(first):  # true of NaN too
+            raise ValueError("the objective rose, so the parabola of loss is not above it: raise its curvature")
 
     def _check_arguments(self) -> None:
         for name in ("lambda_c", "lambda_w", "nu", "lambda_r", "constant"):
-            if check_real(name, getattr(self, name)) > 1e30:
+            if check_real(name, getattr(self, name)) > LARGEST_WEIGHT:
                 raise ValueError(f"{name} = {getattr(self, name):g} is too large for data scaled to length 1")
         if self.n_atoms is not None:
             check_integer("n_atoms", self.n_atoms)
         if not isinstance(self.loss, Loss):
             check_choice("loss, if it is no sparseref.lcc.Loss,", self.loss, list(self.LOSSES))
-        checked_head(self.head)
+        if self.head is not None:
+            check_choice("head", self.head, ["ridge", "loss"])
+
+    def _in_memory_only(self) -> set[str]:
+        """The tables that shaped the model, with which `certify` compares rows that should be new."""
+        return {"_tables_seen_"}
 
     def _fields(self) -> Fields:
         return {"mean_": "f", "scale_": "", "n_atoms_": "", "B_": "f+1 m", "w_": "m q", "b_": "q"}
@@ -177,23 +231,11 @@ class SupervisedLCC(Transformer, Storable):
         return {"f+1": self.n_features_in_ + 1, "m": self.n_atoms_}
 
 
-def refuse_hopeless(steps: lcc.Steps, n: int, d: int, m: int, q: int, iterations: int, squared: bool) -> None:
-    """Raise at once if a fit cannot fit in memory, or would spend hours in those of its steps that are literal."""
-    literal = {name for name, step in steps.literal.items() if function_of(getattr(steps, name)) is step}
-    inverses = 3 * min(2**25, min(n, 512) * (1 + min(d + q + 1, m)) ** 2)  # of the supports of a block of samples
-    targets = (8 if squared else 24) * n * q  # the factors are measured peaks, rounded up
-    floats = 5 * (n + m + 2) * d + 8 * (n + m) * m + targets + inverses + WORKSPACE
-    require_memory(floats, f"A fit of {m:,} atoms to {n:,} samples of {d:,} features", "lower n_atoms, or subsample")
-    # A pass of the literal lasso takes about 0.2 ms and 5 ns for each entry of B, and each atom used takes one.
-    codings = min(int(iterations), 10**9) * ("lcc_supervised_code" in literal) + ("lcc_code" in literal)
-    hours = codings * n * min(d + 2, m + 1, 15) * (2e-4 + 5e-9 * d * m) / 3600
-    if hours > 1:
-        raise ValueError(f"the literal coding steps would take about {hours:.0f} h for {n} samples and {m} atoms: "
-                         "use backend='fast', which computes the same steps, or fewer samples")
-    if "lcc_supervised_code" in literal:
-        require_memory(floats + (d + q + 1) ** 2, "The matrix D of the literal coding step", "use backend='fast'")
+def count_zero_codes(Phi: Matrix) -> int:
+    return int(np.sum(~Phi.any(axis=0)))
 
 
+@loadable
 class SupervisedLCCRegressor(Regressor, SupervisedLCC):
     """Regression, for one target or several, on the codes of Mehta and Gray's supervised LCC. Rows are samples.
 
@@ -222,17 +264,27 @@ class SupervisedLCCRegressor(Regressor, SupervisedLCC):
 
     def _target_units(self, Y: Matrix, squared: bool) -> tuple[Vector, Vector]:
         """Each target has its own, and an equal share of the weight. Outliers count only for the squared loss."""
-        units = [mean_and_scale(y if squared else y[~outliers(y)[0]]) for y in Y[:, :, None]]
-        varying = max(1, int(np.count_nonzero(np.ptp(Y, axis=1))))
-        return np.concatenate([mean for mean, _ in units]), np.sqrt(varying) * np.array([scale for _, scale in units])
+        means = np.empty(len(Y))
+        scales = np.empty(len(Y))
+        for k in range(len(Y)):
+            column = Y[k][:, None]
+            if not squared:
+                column = column[~outliers(from_the_median(column))]
+            mean, scales[k] = mean_and_scale(column)
+            means[k] = mean.item()
+        n_varying = max(1, int(np.count_nonzero(np.ptp(Y, axis=1))))
+        return means, np.sqrt(n_varying) * scales
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
         Y = as_quantities(y, len(X))
-        self._y_ndim_, self._y_range_ = np.asarray(y).ndim, float(np.ptp(Y, axis=1).max())
+        self._y_ndim_ = np.asarray(y).ndim
+        self._y_range_ = float(np.ptp(Y, axis=1).max())
         self._train(X, Y, callback)
 
     def _sample(self, X: Matrix, y: Any, max_error: float | None) -> Sample:
-        cap = check_real("max_error", (self._y_range_ or 1) if max_error is None else max_error, positive=True)
+        if max_error is None:
+            max_error = self._y_range_ or 1  # constant targets have no range
+        cap = check_real("max_error", max_error, positive=True)
         return Regressed(self, X, as_quantities(y, len(X)), cap)
 
     def _fields(self) -> Fields:
@@ -242,6 +294,7 @@ class SupervisedLCCRegressor(Regressor, SupervisedLCC):
         return super()._sizes() | ({"q": 1} if self._y_ndim_ == 1 else {})
 
 
+@loadable
 class SupervisedLCCClassifier(Classifier, SupervisedLCC):
     """`SupervisedLCCRegressor`, with the same arguments, on targets of ±1: one for each class, or one for two classes.
 
@@ -252,13 +305,14 @@ class SupervisedLCCClassifier(Classifier, SupervisedLCC):
 
     def _scores(self, X: Matrix) -> Matrix:
         F = self._outputs(X)
-        scores = np.vstack([-F / 2, F / 2]) if len(F) == 1 else F
-        best = scores.max(axis=0)
-        tied = scores >= best - TIE
-        return self._untied(X, np.where(tied, best, scores).T, tied.T)
+        if len(F) == 1:  # two classes share one output
+            F = np.vstack([-F / 2, F / 2])
+        scores = ties.levelled_scores(F.T)
+        return self._untied(X, scores, ties.best_classes(scores))
 
     def _targets(self, labels: Any) -> Matrix:
-        C, n = len(self.classes_), len(labels)
+        C = len(self.classes_)
+        n = len(labels)
         require_memory(6 * C * n, f"A target for each of {C:,} distinct labels in {n:,} samples",
                        "merge classes, or use SupervisedLCCRegressor if y is a quantity")
         Y = np.where(self.classes_[:, None] == labels, 1.0, -1.0)
@@ -271,13 +325,13 @@ class SupervisedLCCClassifier(Classifier, SupervisedLCC):
         self.classes_, labels = encode_labels(y, len(X))
         Y = self._targets(self.classes_[labels])
         self._keep_centres(X, labels)
-        self._train(X, Y, callback, least_atoms=len(self.classes_))
+        self._train(X, Y, callback, n_classes=len(self.classes_))
 
     def _sample(self, X: Matrix, y: Any, max_error: float | None) -> Sample:
         if max_error is not None:
             raise ValueError("max_error is for a regressor: a classifier's loss is its error rate")
         labels = as_labels(y, len(X), self.classes_)
-        return Classified(self, X, self._targets(labels), labels, TIE)
+        return Classified(self, X, self._targets(labels), labels)
 
     def _fields(self) -> Fields:
         return super()._fields() | {"classes_": "C"}

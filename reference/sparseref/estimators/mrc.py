@@ -9,34 +9,37 @@ import numpy as np
 
 from sparseref import fast, mrc
 from sparseref.estimators import mrc_sizes as sizes
-from sparseref.estimators.base import Callback, Classifier, Progress, Transformer
+from sparseref.estimators import ties
+from sparseref.estimators.base import Classifier, Transformer
 from sparseref.estimators.mrc_kernel import SINGLE_PRECISION, Kernel
-from sparseref.estimators.rows import ordinary_rows
-from sparseref.estimators.storage import Fields, Storable
+from sparseref.estimators.mrc_warnings import warn_of_ties
+from sparseref.estimators.progress import Callback, Progress
+from sparseref.estimators.rows import blocks_of, ordinary_rows
+from sparseref.estimators.storage import Fields, Storable, loadable
 from sparseref.estimators.validation import encode_labels
 from sparseref.fast.mrc import objective_terms
 from sparseref.mrc import variants
 from sparseref.mrc.atoms import unused
 from sparseref.mrc.interface.arguments import atom_counts
+from sparseref.mrc.interface.memory import fit_needs
 from sparseref.mrc.interface.steps import with_alpha
 from sparseref.mrc.train import State, class_residuals, train
 from sparseref.mrc.transform import transformation
 from sparseref.plumbing.arrays import Labels, Matrix, dense
-from sparseref.plumbing.backend import Adapted, Step, given, no_steps, resolve
+from sparseref.plumbing.backend import Adapted, Step, resolve
 from sparseref.plumbing.checks import as_generator, check_choice, check_integer, check_real, warn
+from sparseref.plumbing.memory import require_room
 from sparseref.solvers.fista import fista
 from sparseref.solvers.omp import lengths
 
 FAST = mrc.Steps.of(fast)
-BLOCK_FLOATS = 2**23  # the most kernel values, or codes, that a prediction holds at once
-TIE = 1e-12           # squared residuals within this fraction of ‖z‖² differ by rounding alone
-FAR = 1e-12           # an RBF kernel value that is lost in the rounding of the training kernel's diagonal
-UNEXPLAINED = 1e-6    # a class that explains less than this share of κ(x, x) has no claim on x
-UNDERFLOW = 1e-290    # a smaller square has lost its digits
-VANISHING = 1e-2      # a squared residual below this share of ‖z‖² leaves little to tell classes by
-CHECKED = 200         # about so many training samples are classified after a fit, to see whether residuals tie
+BLOCK_FLOATS = 2**23   # the most kernel values, or codes, that a prediction holds at once
+FAR = 1e-12            # an RBF kernel value that is lost in the rounding of the training kernel's diagonal
+LARGEST_SIZE = 10**9   # no machine holds a larger d or T0, and the estimate of their memory would overflow
+LARGEST_DEGREE = 1000  # at a higher one, even a base of 2 overflows
 
 
+@loadable
 class MaxResidualClassifier(Classifier, Transformer, Storable):
     """The Max Residual Classifier of Nguyen and Patel. Rows are samples. A size left at None follows the data.
 
@@ -102,21 +105,23 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
 
         The smallest wins. Where they tie, or no class explains the row, the nearest training sample decides.
         """
-        return np.hstack([R for _, _, R in self._as_fitted()._residual_blocks(self._samples(X))]).T
+        blocks = self._as_fitted()._residual_blocks(self._samples(X))
+        return np.hstack([R for _, _, R in blocks]).T
 
     def _scores(self, X: Matrix) -> Matrix:
+        diagonal = getattr(self, "_diagonal_", float(self.kernel == "rbf"))  # files of format 1 lack it
         blocks = []
         for rows, Z, R in self._residual_blocks(X):
-            energy, best = np.sum(Z**2, axis=0), R.min(axis=0)
-            diagonal = getattr(self, "_diagonal_", float(self.kernel == "rbf"))
-            tied = (R == best) | (np.abs(energy - best) < max(UNEXPLAINED * diagonal, UNDERFLOW))
-            if hasattr(self, "_training_") and tied.sum(axis=0).max() > 1:
+            scores = -R.T
+            tied = ties.best_classes(scores)
+            tied[ties.unexplained(R, Z, diagonal)] = True
+            if hasattr(self, "_training_") and tied.sum(axis=1).max() > 1:
                 self._recall_training()
-            blocks.append(self._untied(rows, -R.T, tied.T))
+            blocks.append(self._untied(rows, scores, tied))
         return np.vstack(blocks)
 
     def _recall_training(self) -> None:
-        """Make the training samples the landmarks. Files of format 1 lack their labels: take the model's own."""
+        """Let the training samples decide ties. Files of format 1 lack their labels, so the model's own stand in."""
         self._landmarks_ = self._training_
         if not hasattr(self, "_landmark_labels_"):
             self._landmark_labels_ = np.hstack([R.argmin(axis=0) for _, _, R in self._residual_blocks(self._training_)])
@@ -126,10 +131,11 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
 
     def _residual_blocks(self, X: Matrix) -> Iterator[tuple[Matrix, Matrix, Matrix]]:
         """A few rows of X at a time, with their latent vectors and their residuals."""
-        steps, model = self._steps(), mrc.Model(self._map(), None, self.D_, None, self.atom_labels_, self.n_nonzero_)
+        steps = self._steps()
+        model = mrc.Model(self._map(), None, self.D_, None, self.atom_labels_, self.n_nonzero_)
         for rows, K in self._kernel_blocks(X):
             Z, R = class_residuals(steps, model, K)
-            yield rows, Z, without_rounding(R, Z)
+            yield rows, Z, ties.levelled_residuals(R, Z)
 
     def _width(self) -> int:
         return self.n_components_
@@ -142,71 +148,111 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         return self.W_.T if self.kernel == "linear" else self.A_
 
     def _kernel_blocks(self, X: Matrix) -> Iterator[tuple[Matrix, Matrix]]:
-        size, far = max(1, BLOCK_FLOATS // max(len(self.A_), self.D_.shape[1])), 0
-        for rows in np.split(X, range(size, len(X), size)):
+        """A few rows of X at a time, with their kernel values."""
+        floats_per_row = max(len(self._map()), self.D_.shape[1])
+        far = 0
+        for rows in blocks_of(X, BLOCK_FLOATS // floats_per_row):
             K = rows.T if self.kernel == "linear" else self._kernel(X).values(rows)
-            if self.kernel in ("rbf", "precomputed"):
-                far += int(np.count_nonzero(K.max(axis=0) < FAR if self.kernel == "rbf" else ~K.any(axis=0)))
+            if self.kernel == "rbf":
+                far += int(np.sum(K.max(axis=0) < FAR))
+            elif self.kernel == "precomputed":
+                far += int(np.sum(~K.any(axis=0)))
             yield rows, K
         if far:
+            which = "commonest" if self.kernel == "precomputed" else "nearest"
             warn(f"{far} of {len(X)} samples are far from all training data: the kernel says nothing about them, so "
-                 f"they get {'the commonest' if self.kernel == 'precomputed' else 'the nearest'} class")
+                 f"they get the {which} class")
 
     def _kernel(self, X: Matrix) -> Kernel:
         """X stands in for the training samples where the model keeps none."""
         return Kernel(self.kernel, getattr(self, "_training_", X), self.degree, getattr(self, "gamma_", 0), self.coef0)
 
+    def _called(self) -> list[str]:
+        """The names of the backend's steps that these arguments call for. It mirrors `_steps`."""
+        transform_steps = {
+            "constrained": ["mrc_init", "mrc_transform"],
+            "printed": ["printed_init", "printed_transform"],
+            "fixed": ["mrc_init"],
+        }
+        called = [*transform_steps[self.transform_step], "mrc_dictionary", "mrc_unused"]
+        if self.init == "samples":
+            called.append("mrc_atoms")
+        if self.l1_penalty is not None:
+            return [*called, "l1_code"]
+        if self.test_codes == "collaborative":
+            return [*called, "mrc_code", "omp"]
+        return [*called, "mrc_code", "mrc_residuals"]
+
     def _steps(self) -> mrc.Steps:
         """The backend's steps, with the variants that the arguments select."""
-        places: dict[str, str] = {}  # a place in the loop, and the step that takes it
+        steps = resolve(self.backend, FAST, self._called())
         if self.transform_step == "printed":
-            places.update(mrc_init="printed_init", mrc_transform="printed_transform")
-        if self.l1_penalty is not None:
-            places.update(mrc_code="l1_code")
-        if self.test_codes == "collaborative":
-            places.update(mrc_residuals="omp")
-        steps = resolve(self.backend, FAST, variants=places.values())
-        if (own := given(self.backend).keys()) and own <= places.keys():
-            raise no_steps(self.backend, places.values())
-        steps = with_alpha(steps._replace(**{at: getattr(steps, name) for at, name in places.items()}), self.alpha)
-
-        if (lam := self.l1_penalty) is not None:
-            steps = steps._replace(mrc_code=partial(steps.mrc_code, lam=lam),
-                                   mrc_residuals=partial(variants.l1_residuals, lam=lam))
-        if self.test_codes == "collaborative":
-            omp = steps.omp
-            code = partial(fista, lam=lam) if lam else lambda D, Z: dense(omp(D=D, Z=Z, T0=self.n_nonzero_))
-            steps = steps._replace(mrc_residuals=partial(variants.collaborative_residuals, code=code))
+            steps = steps._replace(mrc_init=steps.printed_init, mrc_transform=steps.printed_transform)
         if self.transform_step == "fixed":
             steps = steps._replace(mrc_transform=variants.fixed_transform)
-        return steps._replace(mrc_atoms=variants.random_atoms) if self.init == "random" else steps
+        if self.init == "random":
+            steps = steps._replace(mrc_atoms=variants.random_atoms)
+        if self.l1_penalty is None:
+            steps = with_alpha(steps, self.alpha)
+        else:
+            steps = with_alpha(steps._replace(mrc_code=steps.l1_code), self.alpha)
+            steps = steps._replace(mrc_code=partial(steps.mrc_code, lam=self.l1_penalty),
+                                   mrc_residuals=partial(variants.l1_residuals, lam=self.l1_penalty))
+        if self.test_codes == "collaborative":
+            code = partial(self._collaborative_codes, steps.omp)
+            steps = steps._replace(mrc_residuals=partial(variants.collaborative_residuals, code=code))
+        return steps
+
+    def _collaborative_codes(self, omp: Step, D: Matrix, Z: Matrix) -> Any:
+        if self.l1_penalty is not None:
+            return fista(D, Z, lam=self.l1_penalty)
+        return dense(omp(D=D, Z=Z, T0=self.n_nonzero_))
 
     def _fit(self, X: Matrix, y: Any, callback: Callback | None) -> None:
         self.classes_, labels = encode_labels(y, len(X))
         self._check_arguments()
-        steps, progress, rng = self._steps(), Progress(self, callback), as_generator(self.random_state)
-        C = len(self.classes_)
-        d = int(self.n_components or min(sizes.default_components(C), len(X)))
-        if d > len(X):
-            raise ValueError(f"n_components = {d} exceeds the rank of a kernel matrix of {len(X)} samples")
-        counts = atom_counts(sizes.default_atoms(np.bincount(labels)) if self.n_atoms is None else self.n_atoms, C)
-        T0 = int(self.n_nonzero or sizes.default_nonzero(d))
-        sizes.refuse_hopeless(steps, self.kernel, X.shape, d, counts, T0, self.max_iter)
+        steps = self._steps()
+        progress = Progress(self, callback)
+        rng = as_generator(self.random_state)
+        d, counts = self._affordable_sizes(steps, X, labels)
 
+        C = len(self.classes_)
         self.n_atoms_ = np.array(counts)
-        if self.n_atoms is None and (rows := sizes.prototypes(X, labels)) is not None:
-            self.n_atoms_ = np.clip(np.bincount(labels[rows], minlength=C), 1, counts)
-            steps = drawing_from(rows, steps)
+        prototypes = sizes.prototypes(X, labels) if self.n_atoms is None else None
+        if prototypes is not None:
+            self.n_atoms_ = np.clip(np.bincount(labels[prototypes], minlength=C), 1, counts)
+            steps = drawing_from(prototypes, steps)
         self.atom_labels_ = np.repeat(np.arange(C), self.n_atoms_)
+
         self._choose_kernel(X, labels)
         K, diagonal, d = self._kernel(X).operator(d, asked=self.n_components is not None)
-        self._diagonal_ = float(diagonal[0]) if np.ptp(diagonal) < SINGLE_PRECISION * diagonal[0] else 0.0  # κ(x, x)
-        self.n_components_, self.n_nonzero_ = d, int(self.n_nonzero or sizes.default_nonzero(d))
+        is_constant = np.ptp(diagonal) < SINGLE_PRECISION * diagonal[0]
+        self._diagonal_ = float(diagonal[0]) if is_constant else 0.0  # κ(x, x)
+        self.n_components_ = d
+        self.n_nonzero_ = int(self.n_nonzero or sizes.default_nonzero(d))
 
-        for state in islice(train(steps, K, labels, d, self.atom_labels_, self.n_nonzero_, rng), 1, None):
+        states = train(steps, K, labels, d, self.atom_labels_, self.n_nonzero_, rng)
+        for state in islice(states, 1, None):  # the first state is the start
             if progress.done(self._adopt(state, X, labels)):
                 break
-        self._warn_of_ties(steps, state, labels, checked=rng.permutation(len(X))[:CHECKED])
+        if self.l1_penalty is not None and unused(state.X).all():
+            warn(f"l1_penalty = {self.l1_penalty:g} is so large that every code is zero")
+        else:
+            warn_of_ties(steps, state, labels, self.n_nonzero_, rng)
+
+    def _affordable_sizes(self, steps: mrc.Steps, X: Matrix, labels: Labels) -> tuple[int, list[int]]:
+        """d and the counts of atoms, before the data's rank and repeats lower them. They must fit in memory."""
+        N, n_features = X.shape
+        C = len(self.classes_)
+        d = int(self.n_components or min(sizes.default_components(C), N))
+        if d > N:
+            raise ValueError(f"n_components = {d} exceeds the rank of a kernel matrix of {N} samples")
+        n_atoms = sizes.default_atoms(np.bincount(labels)) if self.n_atoms is None else self.n_atoms
+        counts = atom_counts(n_atoms, C)
+        T0 = int(self.n_nonzero or sizes.default_nonzero(d))
+        needs = sizes.kernel_needs(self.kernel, N, n_features, d) + fit_needs(steps, N, d, counts, T0)
+        require_room(f"A fit of {sum(counts):,} atoms to {N:,} samples of {n_features:,} features", needs)
+        return d, counts
 
     def _adopt(self, state: State, X: Matrix, labels: Labels) -> dict[str, float]:
         """Take an iteration's state as the model, and return its row of `history_`."""
@@ -219,29 +265,16 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         terms = objective_terms(state.Z, labels, state.D, self.atom_labels_, state.X, self.alpha)
         return {**terms, "redrawn_atoms": int(unused(state.X).sum())}
 
-    def _warn_of_ties(self, steps: mrc.Steps, state: State, labels: Labels, checked: Labels) -> None:
-        """Small residuals of the training samples do no harm as long as they name the right class."""
-        if self.l1_penalty is not None and unused(state.X).all():
-            warn(f"l1_penalty = {self.l1_penalty:g} is so large that every code is zero")
-            return
-        Z, D = state.Z[:, checked], state.D / lengths(state.D)
-        R = without_rounding(steps.mrc_residuals(Z=Z, D=D, atom_labels=self.atom_labels_, T0=self.n_nonzero_), Z)
-        best, second = np.sort(R, axis=0)[:2]
-        undecided = (best == second) | (second <= VANISHING * np.sum(Z**2, axis=0))
-        if np.mean(best == second) > 0.25 or np.mean(undecided & (R.argmin(axis=0) != labels[checked])) > 0.25:
-            warn(f"the classes' residuals tie or nearly vanish on {undecided.mean():.0%} of the training samples, so "
-                 f"they cannot be told apart. With n_nonzero = {self.n_nonzero_} of {self.n_atoms_.max()} atoms in "
-                 f"n_components = {len(Z)} dimensions, every class explains them: use fewer atoms or nonzeros, a "
-                 "larger l1_penalty if any, or more dimensions, for which the kernel must have the rank")
-
     def _check_arguments(self) -> None:
-        for name, most in [("n_components", 10**9), ("n_nonzero", 10**9), ("degree", 1000)]:
-            value = getattr(self, name)
-            if (value is not None or name == "degree") and check_integer(name, value) > most:
-                raise ValueError(f"{name} must be at most {most:,}")
+        for name in ("n_components", "n_nonzero"):
+            if getattr(self, name) is not None:
+                check_at_most(name, getattr(self, name), LARGEST_SIZE)
+        check_at_most("degree", self.degree, LARGEST_DEGREE)
         for name in ("gamma", "l1_penalty"):
             if getattr(self, name) is not None:
                 check_real(name, getattr(self, name), positive=True)
+        if isinstance(self.kernel, type):
+            raise ValueError(f"kernel is the class {self.kernel.__name__}: pass an instance of it")
         if not callable(self.kernel):
             check_choice("kernel", self.kernel, ["rbf", "linear", "poly", "precomputed"])
         check_real("coef0", self.coef0)
@@ -262,13 +295,19 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
             origin = ordinary.mean(axis=0) if self.kernel == "rbf" else 0
             self.gamma_ = float(self.gamma or sizes.default_gamma(ordinary - origin))
 
+    def _in_memory_only(self) -> set[str]:
+        """A linear model predicts from W = AᵀX alone, and A together with W would give the training rows away."""
+        return {"A_"} if self.kernel == "linear" else set()
+
     def _fields(self) -> Fields:
         fields: Fields = {"classes_": "C", "n_atoms_": "C", "atom_labels_": "K", "n_components_": "", "n_nonzero_": ""}
-        fields |= {"A_": "f d" if self.kernel == "precomputed" else "N d", "D_": "d K"}
+        fields["D_"] = "d K"
         if self.kernel == "linear":
             fields["W_"] = "d f"
-        elif self.kernel != "precomputed":
-            fields["_training_"] = "N f"
+        elif self.kernel == "precomputed":
+            fields["A_"] = "f d"
+        else:
+            fields |= {"A_": "N d", "_training_": "N f"}
         if self.kernel in ("rbf", "poly"):
             fields["gamma_"] = ""
         return fields
@@ -278,13 +317,13 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
         classes, counts = np.unique(self.atom_labels_, return_counts=True)
         if classes.tolist() != list(range(len(classes))) or not np.array_equal(counts, self.n_atoms_):
             raise ValueError("atom_labels_ does not fit n_atoms_")
-        return {"d": self.n_components_, "L": len(self.classes_ if self.kernel == "linear" else self.A_)}
+        references = self.classes_ if self.kernel == "linear" else self.A_
+        return {"d": self.n_components_, "L": len(references)}
 
 
-def without_rounding(R: Matrix, Z: Matrix) -> Matrix:
-    """The residuals, of which those that differ from the best by rounding alone are made equal to it."""
-    best = R.min(axis=0)
-    return np.where(R <= best + TIE * np.sum(Z**2, axis=0), best, R)
+def check_at_most(name: str, value: Any, most: int) -> None:
+    if check_integer(name, value) > most:
+        raise ValueError(f"{name} must be at most {most:,}")
 
 
 def drawing_from(rows: Labels, steps: mrc.Steps) -> mrc.Steps:
@@ -294,4 +333,5 @@ def drawing_from(rows: Labels, steps: mrc.Steps) -> mrc.Steps:
         return step(Z=Z[:, rows], labels=labels[rows], **arguments)
 
     drawing = {"mrc_atoms": steps.mrc_atoms, "mrc_unused": steps.mrc_unused}
-    return steps._replace(**{at: partial(confined, f) for at, f in drawing.items() if not isinstance(f, Adapted)})
+    ours = {name: step for name, step in drawing.items() if not isinstance(step, Adapted)}
+    return steps._replace(**{name: partial(confined, step) for name, step in ours.items()})

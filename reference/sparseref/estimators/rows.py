@@ -7,16 +7,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparseref.lcc.head import centred
-from sparseref.plumbing.arrays import Matrix, Vector
+from sparseref.plumbing.arrays import Labels, Matrix, Vector, largest_entry
 from sparseref.plumbing.checks import LARGEST, warn
 
-FAR_OUT = 40  # times the median distance from the median row
+FAR_OUT = 40        # times the median distance from the median row: a normal sample never lies that far
+DROWNING = 0.95     # a column with this share of the variance decides nearly every distance alone
+ENOUGH_ROWS = 1000  # to estimate a median or a quantile of a table
+
+
+def blocks_of(X: Matrix, size: int) -> list[Matrix]:
+    """Views of X, of `size` rows each but at least one."""
+    size = max(1, size)
+    return [X[start : start + size] for start in range(0, len(X), size)]
+
+
+def spaced_rows(X: Matrix) -> Matrix:
+    """At most ENOUGH_ROWS evenly spaced rows of X."""
+    return X[:: 1 + len(X) // ENOUGH_ROWS]
 
 
 def mean_and_scale(X: Matrix) -> tuple[Vector, float]:
     """The mean row, and the root mean square distance of the rows from it; 1 if they are all equal."""
     deviations = centred(X.T).T
-    mean, largest = X[0] - deviations[0], max(deviations.max(), -deviations.min())
+    mean = X[0] - deviations[0]
+    largest = largest_entry(deviations)
     if largest == 0:
         return mean, 1.0
     deviations /= largest  # or the squares of tiny numbers would vanish
@@ -32,13 +46,20 @@ def lift(X: Matrix, mean: Vector | float, scale: float, constant: float) -> Matr
     return lifted.T
 
 
-def outliers(X: Matrix) -> tuple[NDArray[np.bool_], Matrix]:
-    """Which rows lie so far out that they would set the mean and the scale; and X less its median, in some unit."""
-    deviations = X - np.median(X[:: 1 + len(X) // 1000], axis=0)
-    deviations /= max(deviations.max(), -deviations.min()) or 1  # or the squares of tiny numbers would vanish
+def from_the_median(X: Matrix) -> Matrix:
+    """X less its median row, scaled to a largest entry of 1 so that the squares of tiny numbers do not vanish."""
+    deviations = X - np.median(spaced_rows(X), axis=0)
+    deviations /= largest_entry(deviations) or 1
+    return np.asarray(deviations)
+
+
+def outliers(deviations: Matrix) -> NDArray[np.bool_]:
+    """Which rows of `from_the_median(X)` lie so far out that they would set the mean and the scale."""
     squares = np.einsum("ij,ij->i", deviations, deviations)
-    far = squares > FAR_OUT**2 * np.median(squares[squares > 0] if squares.any() else 0)
-    return far & (squares[far].sum() > squares[~far].sum()), deviations
+    typical = np.median(squares[squares > 0]) if squares.any() else 0
+    far = squares > FAR_OUT**2 * typical
+    outweigh_the_rest = squares[far].sum() > squares[~far].sum()
+    return np.asarray(far & outweigh_the_rest)
 
 
 def ordinary_rows(X: Matrix, names: Any = None) -> Matrix:
@@ -47,21 +68,26 @@ def ordinary_rows(X: Matrix, names: Any = None) -> Matrix:
     def column(j: Any) -> str:
         return f"column {int(j) if names is None else repr(names[j])}"
 
-    far, deviations = outliers(X)
+    deviations = from_the_median(X)
+    far = outliers(deviations)
     if far.any():
         i, j = np.unravel_index(np.argmax(np.abs(deviations)), X.shape)
         warn(f"{far.sum()} of {len(X)} rows of X lie far from the rest, most of all row {i}, with {X[i, j]:g} in "
              f"{column(j)}. If that stands for a missing value, fill it in or drop the row")
-        X, deviations = X[~far], deviations[~far]
+        X = X[~far]
+        deviations = deviations[~far]
+
     deviations -= deviations.mean(axis=0)
     variance = np.einsum("ij,ij->j", deviations, deviations)
     j = np.argmax(variance)
-    if variance[j] > 0.95 * variance.sum() and np.count_nonzero(np.ptp(X, axis=0)) > 1:
+    if variance[j] > DROWNING * variance.sum() and np.count_nonzero(np.ptp(X, axis=0)) > 1:
         warn(f"{column(j)} of X holds {variance[j] / variance.sum():.1%} of the variance, so the others hardly count: "
              "consider standardising the columns")
     return X
 
 
-def digests(X: Matrix) -> NDArray[np.uint64]:
-    """64 bits for each row, equal for equal rows on every machine. Adding 0.0 turns −0.0 into 0.0."""
-    return np.frombuffer(b"".join(sha256((x + 0.0).astype("<f8").tobytes()).digest()[:8] for x in X), "<u8")
+def row_numbers(X: Matrix) -> Labels:
+    """A number from 0 up for each row, which equal rows share. Hashing wide rows is far quicker than sorting them."""
+    hashes = [sha256((row + 0.0).tobytes()).digest() for row in X]  # adding 0.0 turns −0.0 into 0.0
+    _, numbers = np.unique(hashes, return_inverse=True)
+    return numbers

@@ -8,18 +8,30 @@ from numpy.typing import NDArray
 
 from sparseref.estimators.conventions import sklearn_exception
 from sparseref.plumbing.arrays import Labels, Matrix, Vector
-from sparseref.plumbing.checks import as_floats, complete, warn
+from sparseref.plumbing.checks import as_floats, complete, is_arrow, warn
 from sparseref.plumbing.memory import require_memory
+
+POLARS_TIMES = ("Date", "Duration", "Time")
+ARROW_TIMES = ("date32", "date64", "duration", "time32", "time64", "timestamp")
+TIMES = POLARS_TIMES + ARROW_TIMES  # how the names of the types of dates and time spans begin
 
 
 def as_numbers(name: str, values: Any) -> Matrix:
     """`as_floats` in one layout, so that every container gives the same bits."""
-    for dtype in getattr(values, "dtypes", []) if hasattr(values, "columns") else []:
-        if str(dtype).startswith(("Duration", "Date", "Time")):  # beside numbers, polars would hand over their counts
-            raise ValueError(f"{name} holds dates or time spans, as {dtype}: convert them to numbers in one unit")
+    for column_type in column_types(values):
+        if column_type.startswith(TIMES):  # beside numbers, they could be handed over as counts of some unit
+            raise ValueError(f"{name} holds dates or time spans, as {column_type}: convert them to numbers in one unit")
     if isinstance(values, np.ndarray):  # bytes in a mapped file, say, take eight times as much as floats
         require_memory(values.size, f"{name}, as float64,", "pass fewer rows at a time")
     return np.asarray(as_floats(name, values), order="C")
+
+
+def column_types(table: Any) -> list[str]:
+    """The names of the types of a table's columns, in the words of its own library."""
+    if not hasattr(table, "columns"):
+        return []
+    types = table.schema.types if is_arrow(table) else getattr(table, "dtypes", [])
+    return [str(column_type) for column_type in types]
 
 
 def as_samples(X: Any) -> Matrix:
@@ -34,6 +46,19 @@ def as_samples(X: Any) -> Matrix:
         if size == 0:
             raise ValueError(f"X has 0 {what}(s) (shape={array.shape}) while a minimum of 1 is required.")
     return array
+
+
+def require_same_columns(names: NDArray[Any], fitted_names: NDArray[Any] | None, width: int) -> None:
+    """A table's columns must be those of the fit, in order. If the fit saw no names, they were 0, 1, 2, ..."""
+    expected = [str(j) for j in range(width)] if fitted_names is None else list(fitted_names)
+    if list(names) == expected:
+        return
+    new = sorted(set(names) - set(expected))
+    missing = sorted(set(expected) - set(names))
+    if not new and not missing:
+        raise ValueError("The columns of X are those seen in fit, but their order differs")
+    if fitted_names is not None:
+        raise ValueError(f"The columns of X are not those seen in fit: {new} are new, {missing} are missing")
 
 
 def as_targets(y: Any, n_samples: int) -> NDArray[Any]:
@@ -60,8 +85,9 @@ def as_weights(sample_weight: Any, n_samples: int) -> Vector:
 
 
 def label_types(labels: Any) -> set[str]:
-    entries = np.asarray(labels, dtype=object).ravel()
-    return {"number" if isinstance(label, Real | np.bool_) else type(label).__name__.rstrip("_") for label in entries}
+    """The names of the labels' types, where all real numbers count as one, and numpy's `str_` as `str`."""
+    types = {type(label) for label in np.asarray(labels, dtype=object).flat}
+    return {"number" if issubclass(each, Real | np.bool_) else each.__name__.rstrip("_") for each in types}
 
 
 def as_labels(y: Any, n_samples: int, classes: NDArray[Any] | None = None) -> NDArray[Any]:
@@ -78,13 +104,20 @@ def as_labels(y: Any, n_samples: int, classes: NDArray[Any] | None = None) -> ND
     if len(types) > 1:
         raise ValueError(f"y mixes types: it holds {' and '.join(sorted(types))}")
     if array.dtype.kind in "fcO" and types <= {"number", "complex"}:
-        others = [0 if isinstance(label, Integral) else label for label in array.flat]
-        if (as_floats("y", others) % 1).any():
-            raise ValueError("Unknown label type: y holds continuous values, and a classifier needs class labels")
-    if classes is not None and (types ^ label_types(classes)) & {"str", "bytes"}:
-        raise ValueError(f"y holds labels like {array.ravel()[:1].tolist()[0]!r}, but the model's classes are like "
-                         f"{classes.tolist()[0]!r}: give them in the type that fit saw")
-    return array.ravel()
+        require_whole_numbers(array)
+    labels = array.ravel()
+    if classes is not None:
+        differing_types = types ^ label_types(classes)
+        if differing_types & {"str", "bytes"}:  # text equals nothing of another type, so every label would be wrong
+            raise ValueError(f"y holds labels like {labels[:1].tolist()[0]!r}, but the model's classes are like "
+                             f"{classes.tolist()[0]!r}: give them in the type that fit saw")
+    return labels
+
+
+def require_whole_numbers(labels: NDArray[Any]) -> None:
+    floats = [0 if isinstance(label, Integral) else label for label in labels.flat]  # an integer may outgrow a float
+    if (as_floats("y", floats) % 1).any():
+        raise ValueError("Unknown label type: y holds continuous values, and a classifier needs class labels")
 
 
 def encode_labels(y: Any, n_samples: int) -> tuple[NDArray[Any], Labels]:

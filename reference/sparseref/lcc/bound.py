@@ -24,10 +24,14 @@ def counting_bound(risk: float, n: int, bits: float, delta: float) -> float:
     description.py counts them. With no bits this is the hold-out bound.
     """
     budget = (bits * np.log(2) + np.log(1 / delta)) / n
-    low, high = risk, 1.0
+    low = risk
+    high = 1.0
     for _ in range(60):  # bisection, which returns the upper end so as to err on the safe side
         middle = (low + high) / 2
-        low, high = (middle, high) if kl(risk, middle) <= budget else (low, middle)
+        if kl(risk, middle) <= budget:
+            low = middle
+        else:
+            high = middle
     return high
 
 

@@ -17,6 +17,7 @@ __all__: list[str] = []
 ROUNDED = (-1, 0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20)
 COARSEST = -4  # rounds every number to zero, so that a head can stay at its origin
 CELLS = (12, 16, 20, 24, 28, 32, 36, 42)  # even, so that rounding to the cell's centre is exact
+HEAD_CELLS = range(2, 26, 2)              # likewise, for the head
 
 Head = tuple[Matrix, Vector]  # w and b
 
@@ -44,11 +45,17 @@ class Sample(Protocol):
     cap_bits: int    # what describes it
     class_bits: int  # what describes a classifier's classes
 
-    def lifted(self, h: Predictor) -> Matrix: ...
+    def say(self, text: str) -> None:
+        """Show how far the work has come."""
 
-    def codes(self, h: Predictor) -> Matrix: ...
+    def lifted(self, h: Predictor) -> Matrix:
+        """The samples x̃, as columns."""
 
-    def head(self, Phi: Matrix) -> Head: ...
+    def codes(self, h: Predictor) -> Matrix:
+        """Their features φ_B(x̃)."""
+
+    def head(self, Phi: Matrix) -> Head:
+        """A head that is fitted to these features of the samples."""
 
     def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:
         """The mean loss of the outputs F (q, n); with a radius, of the worst outputs within it."""
@@ -69,35 +76,48 @@ def hold_out(h: Predictor, sample: Sample, delta: float) -> Result:
 
 def split_sample(h: Predictor, sample: Sample, delta: float) -> Result:
     """Theorem 1 for a new, rounded head. One bit says whether it is described from zero, or from the old head."""
-    return rounded_head(h, sample, delta, paid=1, tries=product([zero_head(h), (h.w, h.b)], (COARSEST, *ROUNDED)))
+    origins = [zero_head(h), (h.w, h.b)]
+    return rounded_head(h, sample, delta, paid=1, tries=product(origins, (COARSEST, *ROUNDED)))
 
 
 def same_sample(h: Predictor, sample: Sample, delta: float) -> Result:
     """Theorem 1 for rounded atoms and a new, rounded head. The old head saw these samples, so it is no origin."""
-    maps = (rounded_map(h, top_exponent(h.B[:-1]) - finer) for finer in ROUNDED)
-    return best([
-        rounded_head(rounded, sample, delta, paid=bits + sample.class_bits, tries=product([zero_head(h)], ROUNDED))
-        for rounded, bits in maps
-    ])
+    results: list[Result] = []
+    for number, finer in enumerate(ROUNDED, start=1):
+        rounded, map_bits = rounded_map(h, top_exponent(h.B[:-1]) - finer)
+        if cannot_beat(results, map_bits, sample.n, delta):
+            break
+        sample.say(f"grid {number} of at most {len(ROUNDED)}")
+        tries = product([zero_head(h)], ROUNDED)
+        results.append(rounded_head(rounded, sample, delta, paid=map_bits + sample.class_bits, tries=tries))
+    return best(results)
 
 
 def stability(h: Predictor, sample: Sample, delta: float) -> Result:
     """Theorem 3: the model as it is, through the worst loss in the cell that holds it."""
     results: list[Result] = []
-    for finer in CELLS:
+    for number, finer in enumerate(CELLS, start=1):
         exponent = top_exponent(h.B[:-1]) - finer
         centre, map_bits = rounded_map(h, exponent)
-        if results and counting_bound(0, sample.n, map_bits, delta) >= best(results).bound:
-            break  # finer cells cost still more
+        if cannot_beat(results, map_bits, sample.n, delta):
+            break
+        sample.say(f"grid {number} of at most {len(CELLS)}")
         epsilon = np.sqrt(len(h.B)) * step(exponent) / 2
-        X, Phi = sample.lifted(centre), sample.codes(centre)
+        X = sample.lifted(centre)
+        Phi = sample.codes(centre)
         Delta = np.array([code_radius(x, centre.B, s, h.lambda_c, epsilon) for x, s in zip(X.T, Phi.T, strict=True)])
         for w_grid, b_grid in head_cells(h):
             F = centre._replace(w=w_grid.values, b=b_grid.values).outputs(Phi)
-            risk = sample.risk(F, prediction_radius(Phi, Delta, w_grid.values, eta=step(w_grid.exponent) / 2))
+            radius = prediction_radius(Phi, Delta, w_grid.values, eta=step(w_grid.exponent) / 2)
+            risk = sample.risk(F, radius)
             bits = map_bits + sample.class_bits + sample.cap_bits + w_grid.bits + b_grid.bits
             results.append(Result(counting_bound(risk, sample.n, bits, delta), risk, bits, h))
     return best(results)
+
+
+def cannot_beat(results: list[Result], bits: int, n: int, delta: float) -> bool:
+    """Whether a model of this many bits has no lower bound even without any loss. Finer grids cost still more."""
+    return bool(results) and counting_bound(0, n, bits, delta) >= best(results).bound
 
 
 def rademacher(h: Predictor, sample: Sample, delta: float) -> Result:
@@ -107,7 +127,8 @@ def rademacher(h: Predictor, sample: Sample, delta: float) -> Result:
     new = h._replace(w=w, b=b)
     norm = float(np.linalg.norm(np.append(w - h.w, b - h.b) / sample.cap))
     risk = sample.risk(new.outputs(Phi))
-    return Result(rademacher_bound(risk, np.vstack([Phi, np.ones(sample.n)]), norm, delta), risk, None, new)
+    Psi = np.vstack([Phi, np.ones(sample.n)])  # the intercept is the weight of a constant feature
+    return Result(rademacher_bound(risk, Psi, norm, delta), risk, None, new)
 
 
 def rounded_head(h: Predictor, sample: Sample, delta: float, paid: int, tries: Iterable[tuple[Head, int]]) -> Result:
@@ -120,7 +141,8 @@ def rounded_head(h: Predictor, sample: Sample, delta: float, paid: int, tries: I
         lost = (w - w_0 - w_grid.values).T @ Phi.mean(axis=1)  # b makes up for w's rounding
         b_grid = Grid.of(b - b_0 + lost, w_grid.exponent)
         rounded = h._replace(w=w_0 + w_grid.values, b=b_0 + b_grid.values)
-        risk, bits = sample.risk(rounded.outputs(Phi)), paid + sample.cap_bits + w_grid.bits + b_grid.bits
+        risk = sample.risk(rounded.outputs(Phi))
+        bits = paid + sample.cap_bits + w_grid.bits + b_grid.bits
         results.append(Result(counting_bound(risk, sample.n, bits, delta), risk, bits, rounded))
     return best(results)
 
@@ -132,13 +154,15 @@ def zero_head(h: Predictor) -> Head:
 def rounded_map(h: Predictor, exponent: int) -> tuple[Predictor, int]:
     """h with its mean and atoms rounded, and the bits of its whole feature map. No x̃ moves more than an atom can."""
     mean = Grid.of(h.mean, exponent + top_exponent(np.array(h.scale)))
-    atoms, last_row = Grid.of(h.B[:-1], exponent), Grid.of(h.B[-1], exponent)
-    bits = integer_bits(h.B.shape[1]) + 3 * FLOAT + mean.bits + atoms.bits + last_row.bits  # m; scale, constant, λc
+    atoms = Grid.of(h.B[:-1], exponent)
+    last_row = Grid.of(h.B[-1], exponent)
+    settings_bits = integer_bits(h.B.shape[1]) + 3 * FLOAT  # the number of atoms; the scale, the constant and λc
+    bits = settings_bits + mean.bits + atoms.bits + last_row.bits
     return h._replace(mean=mean.values, B=np.vstack([atoms.values, last_row.values])), bits
 
 
 def head_cells(h: Predictor) -> Iterator[tuple[Grid, Grid]]:
-    for finer in range(2, 26, 2):
+    for finer in HEAD_CELLS:
         exponent = top_exponent(h.w) - finer
         yield Grid.of(h.w, exponent), Grid.of(h.b, exponent)
 

@@ -11,7 +11,8 @@ from sparseref.plumbing.arrays import Matrix
 
 __all__: list[str] = []
 
-FLOAT = 64
+FLOAT = 64     # the bits of a number that is not rounded
+MARGIN = 1e-6  # of a bit: it keeps the rounding of the logarithms on the safe side
 
 
 class Grid(NamedTuple):
@@ -32,7 +33,8 @@ class Grid(NamedTuple):
     def bits(self) -> int:
         """The exponent, the range of the indices, one bit for the better of two codes, and the indices by column."""
         indices = [int(k) for k in self.indices.T.ravel()]
-        low, span = min(indices), max(indices) - min(indices)
+        low = min(indices)
+        span = max(indices) - low
         alone = sequence_bits(indices, [low] * len(indices), span + 1)
         after_the_last = sequence_bits(indices, [low, *indices[:-1]], span + 1)
         return integer_bits(self.exponent) + integer_bits(low) + integer_bits(span) + 1 + min(alone, after_the_last)
@@ -63,7 +65,7 @@ def sequence_bits(symbols: Sequence[int], contexts: Sequence[int], alphabet: int
         surprises.append(-log2(probability))
         pairs[context, symbol] += 1
         seen[context] += 1
-    return floor(fsum(surprises) + 1e-6) + 2  # 1e-6 keeps the logarithms' rounding on the safe side
+    return floor(fsum(surprises) + MARGIN) + 2
 
 
 def text_bits(texts: Sequence[str]) -> int:

@@ -37,13 +37,16 @@ def least_singular_value(B_I: Matrix) -> float:
     d, k = B_I.shape
     if k > d:
         return 0.0
-    return float(svd(B_I, compute_uv=False).min()) if k else np.inf
+    if k == 0:
+        return np.inf
+    return float(svd(B_I, compute_uv=False).min())
 
 
 def prediction_radius(S: Matrix, Delta: Vector, w: Matrix, eta: float) -> Matrix:
     """(q, n): how far wᵀs + b can move, if each code keeps its signs and moves by Δ, and w and b by η an entry."""
     stable = np.isfinite(Delta)
-    Delta, I = np.where(stable, Delta, 0), S != 0
+    Delta = np.where(stable, Delta, 0)
+    I = S != 0
     from_code = np.sqrt(w.T**2 @ I) * Delta
     from_head = eta * (1 + np.abs(S).sum(axis=0) + np.sqrt(I.sum(axis=0)) * Delta)
     return np.where(stable, from_code + from_head, np.inf)

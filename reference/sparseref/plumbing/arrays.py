@@ -27,12 +27,23 @@ def dense(value: Any) -> Any:
     return value.toarray() if hasattr(value, "toarray") else value
 
 
+def largest_entry(X: Matrix) -> float:
+    """The largest absolute value, found without a copy of X."""
+    return float(max(X.max(), -X.min()))
+
+
 def first_masked(values: Any) -> tuple[int, ...] | None:
     """The index of the first masked entry, also in a list of masked rows. numpy would read the number beneath it."""
     if np.ma.is_masked(values):
         return tuple(map(int, np.argwhere(np.ma.getmaskarray(values))[0]))
-    for i, part in enumerate(values if isinstance(values, list | tuple) else ()):
-        if isinstance(part, list | tuple | np.ma.MaskedArray) and (index := first_masked(part)) is not None:
+    if not isinstance(values, list | tuple):
+        return None
+    types = set(map(type, values))  # passes over a row of plain numbers with no loop in Python
+    if not any(issubclass(each, (list, tuple, np.ma.MaskedArray)) for each in types):
+        return None
+    for i, part in enumerate(values):
+        index = first_masked(part)
+        if index is not None:
             return (i, *index)
     return None
 
@@ -56,8 +67,9 @@ def in_float64(step: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 
 def converted(name: str, value: Any, kind: Any) -> Any:
     """An argument as the `kind` that its annotation names."""
-    if (index := first_masked(value)) is not None:
-        raise ValueError(f"{name} has masked entries, first at index {list(index)}: fill them in or drop them")
+    masked = first_masked(value)
+    if masked is not None:
+        raise ValueError(f"{name} has masked entries, first at index {list(masked)}: fill them in or drop them")
     if kind == Labels:
         return np.asarray(value)
     if kind == float | None and value is not None:

@@ -1,4 +1,4 @@
-"""Checks on what comes in, for the literal door and the estimators alike. Each error names the argument.
+"""Checks on what comes in, for `mrc.fit`, `lcc.fit` and the estimators alike. Each error names the argument.
 
 Some messages hold phrases that scikit-learn's conformance suite looks for.
 """
@@ -12,18 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from sparseref.plumbing.arrays import Labels, Matrix, dense, first_masked
+from sparseref.plumbing.arrays import Labels, Matrix, dense, first_masked, largest_entry
 
 __all__: list[str] = []
 
-LARGEST = 1e100  # squares of larger numbers, summed and multiplied, overflow
+LARGEST = 1e100    # squares of larger numbers, summed and multiplied, overflow
+SQUARABLE = 1e150  # `mrc.fit` and `lcc.fit` scale nothing, and take any number whose square is finite
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn, and point at the user's line."""
-    frame, level = sys._getframe(), 1
+    frame = sys._getframe()
+    level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("sparseref."):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, category, stacklevel=level)
 
 
@@ -40,8 +43,10 @@ def check_real(name: str, value: Any, positive: bool = False) -> float:
     """A finite number that is not negative, or on request positive."""
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     infinite = sys.float_info.max if isinstance(value, int) else np.inf  # Python's integers outgrow a float
-    if not is_number or not 0 <= value < infinite or (positive and value == 0):
-        raise ValueError(f"{name} must be a finite number {'above' if positive else 'of at least'} 0, but is {value!r}")
+    in_range = is_number and 0 <= value < infinite
+    if not in_range or (positive and value == 0):
+        limit = "above 0" if positive else "of at least 0"
+        raise ValueError(f"{name} must be a finite number {limit}, but is {value!r}")
     return float(value)
 
 
@@ -59,7 +64,7 @@ def number(value: Any) -> Any:
 
 
 def check_callback(callback: Any) -> bool:
-    """Whether there is one."""
+    """Refuse a callback that is no function, and say whether there is one."""
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function, but is {callback!r}")
     return callback is not None
@@ -67,7 +72,9 @@ def check_callback(callback: Any) -> bool:
 
 def check_iterations(iterations: Any, can_stop: bool) -> int | None:
     """None is no limit, for a loop that its callback can stop."""
-    return None if iterations is None and can_stop else check_integer("iterations", number(iterations), least=0)
+    if iterations is None and can_stop:
+        return None
+    return check_integer("iterations", number(iterations), least=0)
 
 
 def says_stop(answer: Any) -> bool:
@@ -89,18 +96,28 @@ def as_generator(random_state: Any, name: str = "random_state") -> np.random.Gen
 # Arrays
 
 
+def is_arrow(table: Any) -> bool:
+    """An Arrow table keeps its names in `column_names`, and has the data in `columns`."""
+    return hasattr(type(table), "column_names")  # of the type, since pandas shows each column as an attribute
+
+
 def column_names(X: Any) -> NDArray[Any] | None:
-    """A data frame's column names, as text. The default names 0, 1, 2, ... are an array's, and count as none."""
-    names = list(getattr(X, "columns", []))
-    return None if names == list(range(len(names))) else np.array([str(name) for name in names], dtype=object)
+    """A table's column names, as text. The default names 0, 1, 2, ... are an array's, and count as none."""
+    names = list(X.column_names if is_arrow(X) else getattr(X, "columns", []))
+    if names == list(range(len(names))):
+        return None
+    return np.array([str(name) for name in names], dtype=object)
 
 
 def place(values: Any, index: Any) -> str:
     """Where an entry is, by position and in words."""
-    index, names = [int(i) for i in index] or [0], column_names(values)
+    index = [int(i) for i in index] or [0]
     if len(index) != 2:
         return f"index {index} (row {index[0]})"
-    return f"index {index} (row {index[0]}, column {index[1] if names is None else repr(names[index[1]])})"
+    row, column = index
+    names = column_names(values)
+    shown = column if names is None else repr(names[column])
+    return f"index {index} (row {row}, column {shown})"
 
 
 def is_missing(value: Any) -> bool:
@@ -113,18 +130,24 @@ def complete(name: str, values: Any) -> NDArray[Any]:
     """The values as an array of any type, or an error that names the first missing one."""
     if issparse(values):
         raise TypeError(f"{name} is sparse, and dense data is required: pass {name}.toarray()")
-    if (masked := first_masked(values)) is not None:
+    masked = first_masked(values)
+    if masked is not None:
         raise ValueError(f"{name} has masked entries, first at {place(values, masked)}: fill them in or drop them")
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
-    entries = np.asarray(values, dtype=object) if array.dtype.kind in "OUST" else array  # numpy turns NaN into "nan"
-    missing = np.vectorize(is_missing, [bool])(entries) if entries.dtype == object else entries != entries
+    if array.dtype.kind in "OUST":
+        entries = np.asarray(values, dtype=object)  # among text, numpy has turned NaN into "nan"
+        missing = np.vectorize(is_missing, [bool])(entries)
+    else:
+        entries = array
+        missing = entries != entries
     if missing.any():
         index = np.argwhere(missing)[0]
         value = entries[tuple(index)]
-        shown = "NaN" if isinstance(value, Real) and not isinstance(value, np.timedelta64) else value
+        is_nan = isinstance(value, Real) and not isinstance(value, np.timedelta64)
+        shown = "NaN" if is_nan else value
         raise ValueError(f"{name} contains {shown}, first at {place(values, index)}: fill in or drop missing values")
     return array
 
@@ -141,7 +164,7 @@ def as_floats(name: str, values: Any, largest: float = LARGEST) -> Matrix:
         array = np.asarray(given, dtype=float)
     except (TypeError, ValueError, OverflowError):
         array = one_by_one(name, values, given)
-    if array.size and not max(-array.min(), array.max()) <= largest:
+    if array.size and not largest_entry(array) <= largest:  # true of NaN too
         complete(name, array)  # the text "nan" has only now become one
         index = np.argwhere(np.abs(array) > largest)[0]
         cause = "infinity" if np.isinf(array[tuple(index)]) else f"a number beyond ±{largest:g}"
@@ -168,12 +191,12 @@ def one_by_one(name: str, values: Any, given: NDArray[Any]) -> Matrix:
     return array
 
 
-def as_array(name: str, values: Any, largest: float = 1e150) -> Matrix:
-    """`as_floats` for the literal door, which takes sparse matrices, and any number whose square is finite."""
+def as_array(name: str, values: Any, largest: float = SQUARABLE) -> Matrix:
+    """`as_floats` for `mrc.fit` and `lcc.fit`, which also take sparse matrices."""
     return as_floats(name, dense(values), largest)
 
 
-def as_matrix(name: str, values: Any, shape: str, largest: float = 1e150) -> Matrix:
+def as_matrix(name: str, values: Any, shape: str, largest: float = SQUARABLE) -> Matrix:
     """`shape` says in words what the two dimensions are."""
     array = as_array(name, values, largest)
     if array.ndim != 2 or array.size == 0:
@@ -181,7 +204,7 @@ def as_matrix(name: str, values: Any, shape: str, largest: float = 1e150) -> Mat
     return array
 
 
-def as_columns(name: str, values: Any, rows: int, meaning: str, largest: float = 1e150) -> Matrix:
+def as_columns(name: str, values: Any, rows: int, meaning: str, largest: float = SQUARABLE) -> Matrix:
     """New samples as columns of this length. A vector of that length is one sample."""
     array = as_array(name, values, largest)
     if array.ndim == 1 and rows in (1, len(array)):
@@ -197,13 +220,16 @@ def as_classes(name: str, values: Any, count: int, of: str) -> Labels:
     if complete(name, values).dtype.kind in "SUT":
         raise ValueError(f"{advice}, but holds text")
     array = as_floats(name, values)
-    if array.size != count or max(array.shape, default=1) != count:
+    is_vector = max(array.shape, default=1) == array.size  # a row or a column will do
+    if array.size != count or not is_vector:
         raise ValueError(f"there are {count} {of}, but {name} has shape {array.shape}")
-    if (wrong := (array < 0) | (array % 1 != 0) | (array > 2**31)).any():
+    wrong = (array < 0) | (array % 1 != 0) | (array > 2**31)
+    if wrong.any():
         raise ValueError(f"{advice}, but holds {array[wrong][0]:g}")
     return array.ravel().astype(np.intp)
 
 
 def refuse_tiny(name: str, array: Matrix, least: float) -> None:
-    if 0 < (size := max(-array.min(), array.max())) < least:
+    size = largest_entry(array)
+    if 0 < size < least:
         raise ValueError(f"{name} has no entry beyond ±{size:.0e}, so products of its entries vanish: scale it up")
