@@ -68,6 +68,7 @@ def test_a_row_with_several_labels_gets_its_commonest_one_however_few_such_rows_
     for seed in range(5):
         model = MaxResidualClassifier(max_iter=2, random_state=seed).fit(np.eye(8)[level], labels)
         assert model.predict(np.eye(8)).tolist() == [0, 1] * 4
+        assert model.n_atoms_.tolist() == [4, 4]
 
 
 def spoilt(column, value):
