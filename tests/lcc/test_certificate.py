@@ -32,7 +32,7 @@ def sample(w, b, n=10**5, codes=lambda h: PHI):
     """Four samples that stand for n, with targets that the head (w, b) meets exactly on H's atoms."""
     Y = w.T @ PHI + b[:, None]
     return SimpleNamespace(
-        n=n, cap=CAP, cap_bits=CAP_BITS, class_bits=CLASS_BITS, lifted=lifted, codes=codes,
+        n=n, cap=CAP, cap_bits=CAP_BITS, class_bits=CLASS_BITS, lifted=lifted, codes=codes, say=lambda text: None,
         head=lambda Phi: (w + 0 * Phi[:, :1], b),
         risk=lambda F, radius=0: np.minimum(1, ((np.abs(F - Y) + radius) / CAP) ** 2).mean(),
     )

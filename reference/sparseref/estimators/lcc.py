@@ -252,7 +252,9 @@ class SupervisedLCCRegressor(Regressor, SupervisedLCC):
     verbose         True, False, or "auto", which shows progress once a fit has taken ten seconds
 
     `fit` sets `mean_`, `scale_`, the atoms `B_` (d + 1, m) of the samples [(x − mean_) / scale_, constant], the head
-    `w_` (m, q) and `b_` (q,), `n_atoms_`, `n_iter_`, and `history_`.
+    `w_` (m, q) and `b_` (q,), `n_atoms_`, `n_iter_`, and `history_`. That holds `objective`, which with our steps never
+    rises, its unweighted terms (`reconstruction`, `loss`, `locality`, `w_norm`), and `unused_atoms`. A loss with a kink
+    enters the objective smoothed.
     """
 
     LOSSES: ClassVar = {"squared": SQUARED, "absolute": ABSOLUTE}

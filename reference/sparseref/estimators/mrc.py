@@ -59,6 +59,14 @@ class MaxResidualClassifier(Classifier, Transformer, Storable):
 
     `fit` sets `classes_`, `A_` (N, d), `D_` (d, K) with unit atoms, `atom_labels_`, `W_` (d, n) if the kernel is
     linear, the sizes `n_components_`, `n_atoms_`, `n_nonzero_` and `gamma_`, `n_iter_`, and `history_`.
+
+    `history_` holds `objective` (12), `bound` (18)-(19), their sums of squares (`own_residuals`, `wrong_residuals`;
+    `reconstruction`, `wrong_codes`, `energy`), and `redrawn_atoms`, the count of unused atoms. These are the paper's
+    formulas at each iteration's end, whatever a variant minimises: they omit an ℓ1 penalty, take the printed A's scale,
+    and raise a smaller α to the paper's. Both may rise, since each step lowers at most one, and OMP is greedy.
+
+    Linear and precomputed kernels fail the blobs of scikit-learn's `check_estimator`, which no lines through the origin
+    separate. Precomputed ones also refuse its indefinite matrices.
     """
 
     def __init__(
