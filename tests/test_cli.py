@@ -3,14 +3,12 @@ import os
 import shlex
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from sparseref import cli, oracle
+from sparseref import cli, oracle, steps
 from sparseref.cli import output
-from sparseref.oracle import exchange
 from sparseref.oracle.contract import STEPS
 
 RIGHT = "from sparseref.steps import ridge\n"
@@ -105,16 +103,38 @@ def test_the_exit_code_the_table_and_the_json_agree(folder, capsys, source, opti
     assert report["status"] == ["right", "wrong", "unjudged"][code] and report["ok"] == (code == 0)
 
 
-def test_answers_to_exported_vectors_are_graded(folder, monkeypatch):
-    monkeypatch.setattr(exchange, "hard_recipes", lambda steps: [])
-    monkeypatch.setattr(exchange, "vectors", lambda: oracle.vectors(SimpleNamespace(mrc_init=abs)))
-    assert cli.main(["vectors", "vectors"]) == 0
+def test_answers_to_exported_and_drawn_cases_are_graded(folder):
+    assert cli.main(["vectors", "vectors", "--format", "npy", "--step", "ridge", "--search", "2", "--seed", "7"]) == 0
+    names = [entry["name"] for entry in json.loads((folder / "vectors/manifest.json").read_text())["vectors"]]
+    assert all(name.startswith("ridge_") for name in names) and sum("_drawn_7_" in name for name in names) == 2
     (folder / "answers").mkdir()
     assert cli.main(["check", "--outputs", "answers"]) == 2
     for code, factor in enumerate((1, 2)):
-        for path in folder.glob("vectors/mrc_init_*.npz"):
-            np.savez(folder / "answers" / path.name, A=factor * oracle.Case.load(path).outputs["A"])
+        for name in names:
+            S, Y, lambda_r = (np.load(f"vectors/{name}/{key}.npy") for key in ("S", "Y", "lambda_r"))
+            w, b = steps.ridge(S, Y, lambda_r.item())
+            np.savez(folder / "answers" / name, w=factor * w, b=b)
         assert cli.main(["check", "--outputs", "answers"]) == code
+
+
+def test_the_flags_choose_the_step_and_the_drawn_cases_and_go_on_after_a_failure(folder):
+    (folder / "port.py").write_text(WRONG + "from sparseref.steps import omp\n")
+    flags = "--quick --step ridge --search 3 --seed 7 --keep-going --json report.json"
+    assert cli.main(["check", "port.py", *flags.split()]) == 1
+    verdicts = json.loads((folder / "report.json").read_text())["verdicts"]
+    assert {verdict["step"] for verdict in verdicts} == {"ridge"}
+    assert sum("_drawn_7_" in verdict["case"] for verdict in verdicts) == 3
+
+
+def test_compare_runs_the_chosen_methods_and_writes_its_record(folder, capsys):
+    labels = np.repeat(["cat", "dog"], 12)
+    features = np.random.default_rng(0).normal(size=(24, 3)) + 50 * (labels == "cat")[:, None]
+    np.savez("pets.npz", features=features, labels=labels)
+    flags = ["--shots", "2", "3", "--methods", "nearest class mean", "--draws", "2", "--folds", "1", "--out", "here"]
+    assert cli.main(["compare", "pets.npz", *flags]) == 0
+    table = capsys.readouterr().out
+    assert "nearest class mean" in table and "SRC" not in table and table.count("100.0") == 2
+    assert (folder / "here/compare-pets.json").is_file()
 
 
 @pytest.mark.parametrize(("arguments", "words"), [
@@ -129,6 +149,8 @@ def test_answers_to_exported_vectors_are_graded(folder, monkeypatch):
     ("check --outputs answers --quick", "not for --outputs"),
     ("check --outputs missing", "missing does not exist"),
     ("check --outputs cut.zip", "cut.zip is damaged or truncated"),
+    ("compare missing.npz", "missing.npz"),
+    ("compare cut.zip", "cut.zip is not an .npz file"),
     ("vectors port.m", "port.m"),
     ("reproduce table1 --data missing", "missing"),
 ])
@@ -142,7 +164,8 @@ def test_a_user_s_mistake_gets_a_message_and_no_traceback(folder, capsys, argume
     assert error.startswith("sparseref: ") and words in error and "Traceback" not in error
 
 
-@pytest.mark.parametrize("command", [[], ["demo"], ["check"], ["replay"], ["vectors"], ["reproduce"]], ids=str)
+@pytest.mark.parametrize("command", [[], ["demo"], ["check"], ["replay"], ["vectors"], ["compare"], ["reproduce"]],
+                         ids=str)
 def test_help_shows_an_example_that_the_command_accepts(capsys, command):
     with pytest.raises(SystemExit) as stop:
         cli.main([*command, "--help"])

@@ -159,16 +159,16 @@ def test_a_cache_that_names_the_port_s_module_is_good_for_a_plain_python_afterwa
 
 
 def test_a_crash_or_a_hang_names_its_case_and_the_other_steps_are_judged(capfd):
+    third = [case for case in oracle.vectors() if case.step == "ridge"][2]
     write({"port.py": NO_CORE + f"""
 from sparseref import steps
 from sparseref.steps import mrc_init
-calls = iter(range(9))
 def omp(**inputs):
     {HANG_IN_C}
 def lcc_basis(**inputs):
     os.kill(os.getpid(), 9)
 def ridge(**inputs):
-    if next(calls) < 2:
+    if inputs["S"].shape != {third.inputs["S"].shape}:
         return steps.ridge(**inputs)
     ctypes.CDLL(None).puts(b"last words")
     os.abort()
@@ -190,7 +190,23 @@ def ridge(**inputs):
     assert "memory" in by_step["lcc_basis"][-1]["reason"] and "SIGABRT" in by_step["ridge"][-1]["reason"]
     assert [path.stem for path in Path("failed").iterdir()] == [by_step["ridge"][-1]["case"]]
     assert by_step["ridge"][-1]["case"] == stored_names("ridge")[2]
-    assert "last words\n" in capfd.readouterr().out
+    assert capfd.readouterr().out.count("last words\n") == 1
+
+
+def test_a_failure_that_needs_an_earlier_call_says_so_and_its_saved_case_fails_again(capsys):
+    write({"port.py": """
+from sparseref import steps
+left_over = []
+def ridge(S, Y, lambda_r):
+    weight = left_over.pop() if left_over else lambda_r
+    if S.shape[1] == 1:
+        left_over.append(lambda_r)
+    return steps.ridge(S, Y, weight)
+"""})
+    assert cli.main(["check", "port.py", "--quick", "--save", "failed"]) == 1
+    assert "depends on an earlier call" in capsys.readouterr().out
+    (path,) = Path("failed").iterdir()
+    assert cli.main(["check", "port.py", "--case", str(path)]) == 1
 
 
 def test_a_crash_is_reported_where_poll_raises_on_a_closed_pipe_as_on_windows(monkeypatch, capsys):

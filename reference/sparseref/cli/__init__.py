@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         discard_output()
         return PIPE_CLOSED
-    except (ValueError, OSError, ImportError, MemoryError) as error:
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
         for line in f"sparseref: {cause(error)}".split("\n"):
             print(printable(line), file=sys.stderr)
         return EXIT_CODES["unjudged"]

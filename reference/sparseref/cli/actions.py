@@ -5,6 +5,7 @@ from argparse import Namespace
 from sparseref import oracle
 from sparseref.cli.output import deliver, require_destinations, showing_progress
 from sparseref.experiments.demo import run as run_demo
+from sparseref.experiments.own_data import compare_file
 from sparseref.experiments.reproduce import run as run_experiment
 from sparseref.oracle.isolation.run import run_apart
 from sparseref.oracle.isolation.session import TIMEOUT
@@ -58,8 +59,14 @@ def replay(arguments: Namespace) -> int:
 
 
 def vectors(arguments: Namespace) -> int:
-    oracle.export(arguments.folder, arguments.format, generated=arguments.generated)
+    oracle.export(arguments.folder, arguments.format, generated=arguments.generated, search=arguments.search,
+                  seed=arguments.seed, steps=arguments.step)
     print(printable(f"Wrote the cases to {arguments.folder}, where manifest.json lists them."))
+    return 0
+
+
+def compare(arguments: Namespace) -> int:
+    compare_file(arguments.file, arguments.shots, arguments.methods, arguments.draws, arguments.folds, arguments.out)
     return 0
 
 

@@ -1,15 +1,19 @@
 """The subcommands and their flags."""
 
 import argparse
+import shlex
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from sparseref.cli import actions
+from sparseref.experiments import ladders, own_data
 from sparseref.experiments.reproduce import EXPERIMENTS
 from sparseref.oracle.contract import STEPS
+from sparseref.oracle.exchange import FORMATS
 from sparseref.oracle.isolation.session import TIMEOUT
+from sparseref.oracle.suite.search import DEFAULT_SEARCH
 
 Action = Callable[[Namespace], int]
 
@@ -39,6 +43,8 @@ def build_parser() -> ArgumentParser:
                              "replay dump --precision float32"))
     add_vectors_flags(command(actions.vectors, "write the test vectors for a program in another language",
                               "vectors vectors --format mat"))
+    add_compare_flags(command(actions.compare, "compare both methods with their rivals on your own features or kernel",
+                              "compare features.npz --shots 5 15 30"))
     add_reproduce_flags(command(actions.reproduce, "rerun one table or the speed benchmark, and record it as JSON",
                                 "reproduce table1 --data ~/data --quick"))
     return parser
@@ -53,7 +59,7 @@ def add_check_flags(parser: ArgumentParser) -> None:
     add("--quick", action="store_true", help="the stored vectors alone, no hard, generated or drawn cases")
     add("--step", action="append", choices=STEPS, metavar="NAME", help="only this step; repeat the flag for more")
     add("--keep-going", action="store_true", help="go on with a step after its first failure")
-    add("--search", type=count, metavar="N", help="how many cases to draw for each step; 0 draws none")
+    add("--search", type=count, metavar="N", help=f"how many cases to draw for each step (default: {DEFAULT_SEARCH})")
     add("--seed", type=count, metavar="S", help="which cases to draw (default: 0)")
     add("--size", type=size, nargs="+", action="extend", metavar="LETTER=SIZE",
         help="add a generated case at your own sizes, such as N=70000 K=5000")
@@ -84,8 +90,27 @@ def add_judging_flags(parser: ArgumentParser) -> None:
 def add_vectors_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR")
-    add("--format", choices=("npz", "mat"), default="npz")
+    add("--format", choices=FORMATS, default="npz", help="npy gives each case a folder of plain arrays (default: npz)")
+    add("--step", action="append", choices=STEPS, metavar="NAME", help="only this step; repeat the flag for more")
     add("--generated", action="store_true", help="also the generated cases, which are large")
+    add("--search", type=count, default=0, metavar="N", help="also draw so many cases for each step")
+    add("--seed", type=count, default=0, metavar="S", help="which cases to draw (default: 0)")
+
+
+def add_compare_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE.npz",
+        help="holds the arrays `labels` and either `features` (a row for each sample) or `kernel`")
+    add("--shots", type=count, nargs="+", default=own_data.SHOTS, metavar="M",
+        help=f"the numbers of training samples a class (default: {' '.join(map(str, own_data.SHOTS))})")
+    add("--methods", nargs="+", metavar="NAME",
+        help=f"only these methods (default: {shlex.join(ladders.DEFAULT_METHODS)})")
+    add("--draws", type=count, default=own_data.DRAWS, metavar="N",
+        help="how often the training samples are drawn (default: %(default)s)")
+    add("--folds", type=count, metavar="N",
+        help=f"how many of five folds choose the settings (default: enough to hold out {own_data.VALIDATED} samples)")
+    add("--out", type=Path, default=Path("results"), metavar="DIR",
+        help="the folder for the record and the plot; a run resumes from its record (default: %(default)s)")
 
 
 def add_reproduce_flags(parser: ArgumentParser) -> None:

@@ -22,13 +22,13 @@ main(int(sys.argv[1]))
 
 
 @contextmanager
-def started_worker() -> Iterator[tuple[Connection, subprocess.Popen[bytes]]]:
+def started_worker(silent: bool) -> Iterator[tuple[Connection, subprocess.Popen[bytes]]]:
     """The connection to a new worker, and its keeper. After the block, nothing that the worker started is left."""
     channel, workers_end = socket.socketpair()
     lifeline, keepers_end = socket.socketpair()
     with Connection(channel.detach()) as connection, lifeline:
         with workers_end, keepers_end:
-            process = start_keeper(workers_end, keepers_end)
+            process = start_keeper(workers_end, keepers_end, silent)
         try:
             yield connection, process
         finally:
@@ -36,15 +36,17 @@ def started_worker() -> Iterator[tuple[Connection, subprocess.Popen[bytes]]]:
             process.wait()
 
 
-def start_keeper(channel: socket.socket, lifeline: socket.socket) -> subprocess.Popen[bytes]:
+def start_keeper(channel: socket.socket, lifeline: socket.socket, silent: bool) -> subprocess.Popen[bytes]:
     channel.set_inheritable(True)
     lifeline.set_inheritable(True)
     # -u unbuffers the output of C as well as Python's, so that not even a crash loses a line.
     worker = [sys.executable, "-u", "-c", START_WORKER, str(channel.fileno()), *sys.path]
     # -I and -S leave the keeper with the standard library alone, so it starts at once.
     arguments = [sys.executable, "-I", "-S", keeper.__file__, str(lifeline.fileno()), *worker]
+    streams = subprocess.DEVNULL if silent else None  # None gives it the command's own
     # In a session of its own, it outlives a signal to the command's whole process group.
-    return subprocess.Popen(arguments, close_fds=False, start_new_session=True)
+    return subprocess.Popen(arguments, stdin=streams, stdout=streams, stderr=streams,
+                            close_fds=False, start_new_session=True)
 
 
 def ending(code: int) -> str:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
+from sparseref.oracle.case import Source
 from sparseref.oracle.certificates.diagnosis import corroborated
 from sparseref.oracle.isolation.process import ending, started_worker
 from sparseref.oracle.isolation.worker import Calling, Imported, Job
@@ -23,14 +24,18 @@ class Hung(Exception):
 
 
 class Session:
-    """Gives a job to a new worker, and follows it. `timeout` is the most seconds for one call, or None for no limit."""
+    """Gives a job to a new worker, and follows it.
 
-    def __init__(self, job: Job, timeout: float | None, progress: Progress) -> None:
+    `timeout` is the most seconds for one call, or None for no limit. If `silent`, the port's output is discarded.
+    """
+
+    def __init__(self, job: Job, timeout: float | None, progress: Progress, silent: bool = False) -> None:
         self.job = job
         self.timeout = timeout
         self.progress = progress
+        self.silent = silent
         self.imported = Imported(steps=[], notes=[])
-        self.trials: list[Trial] = []
+        self.history: list[Source] = []  # the cases that the worker has begun
         self.verdicts: list[Verdict] = []
         self.lost_step: str | None = None  # the step in which the worker died or hung
 
@@ -39,7 +44,7 @@ class Session:
         # An import may compile the port, so a short timeout does not apply to it.
         import_seconds = None if self.timeout is None else max(self.timeout, TIMEOUT)
         try:
-            with started_worker() as (connection, keeper):
+            with started_worker(self.silent) as (connection, keeper):
                 outcome = self.follow(connection, import_seconds)
                 with suppress(subprocess.TimeoutExpired):
                     keeper.wait(EXIT_SECONDS)
@@ -50,9 +55,11 @@ class Session:
         if outcome is not None:
             return outcome
         how = ending(keeper.returncode)
-        out_of_memory = "the system stops a process so when memory runs out; check the step at smaller sizes"
-        doubt = out_of_memory if how == "SIGKILL" else ""
-        return self.cut_short(Condition(f"the port's process ended with {how}", doubt=doubt), out_of_memory=bool(doubt))
+        death = f"the port's process ended with {how}"
+        if how == "SIGKILL":
+            doubt = "the system stops a process so when memory runs out; check the step at smaller sizes"
+            return self.cut_short(Condition(death, doubt=doubt), out_of_memory=True)
+        return self.cut_short(Condition(death))
 
     def follow(self, connection: Connection, patience: float | None) -> Report | BaseException | None:
         """Takes the worker's messages up to its report or its error. None means that it died."""
@@ -70,14 +77,14 @@ class Session:
             patience = self.timeout if is_in_port else None  # the oracle's own work takes as long as it takes
 
     def begin(self, trial: Trial) -> None:
-        self.trials.append(trial)
+        self.history.append(trial.source)
         self.verdicts += trial.verdicts
         self.progress(str(trial._replace(verdicts=self.verdicts)))
 
     def cut_short(self, condition: Condition, out_of_memory: bool = False) -> Report:
-        if not self.trials:
+        if not self.history:
             raise ImportError(f"cannot import the backend {self.job.port}: {condition}")
-        source = self.trials[-1].source
+        source = self.history[-1]
         self.lost_step = source.step
         example = None if out_of_memory else replace(source.case(), outputs={})
         last = replace(self.job.judge.refusal(source.step, condition), case=source.name, example=example)

@@ -76,6 +76,7 @@ class Worker:
             return judge.report([job.case.tried(backend, judge, self.around_call)])
         return run(
             backend, judge.precision.name, judge.tol, **job.options,
+            repeat=False,  # the command repeats a failure in a new process, which no cache outlives
             progress=self.announce, around_call=self.around_call,
         )
 
