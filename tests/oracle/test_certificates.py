@@ -142,7 +142,7 @@ def test_a_kernel_without_an_answer_is_not_judged(K, words):
 
 
 @pytest.mark.parametrize("step", ["mrc_init", "mrc_transform"])
-def test_a_subspace_gives_the_verdicts_of_the_whole_kernel(step, monkeypatch):
+def test_a_subspace_gives_the_verdicts_of_the_whole_kernel(step):
     rng = np.random.default_rng(0)
     Y, labels = rng.standard_normal((10, 200)), np.arange(200) % 3
     K = np.exp(-ports.squared_distances(Y, Y) / 20)
@@ -154,8 +154,16 @@ def test_a_subspace_gives_the_verdicts_of_the_whole_kernel(step, monkeypatch):
     results = [function(**inputs) for function in candidates]
     whole = [oracle.check(step, inputs, result).status for result in results]
     assert whole[0] == "right" and whole.count("wrong") > len(whole) / 2
-    monkeypatch.setattr(eigen, "DENSE", 0)
-    verdicts = [oracle.check(step, inputs, result, max_samples=10) for result in results]
+
+    def padded(values, shapes):
+        """With samples that are zero, until there are too many to decompose K."""
+        return {name: np.pad(value, [(0, eigen.DENSE * (letter == "N")) for letter in shape]) if shape else value
+                for value, (name, shape) in zip(values, shapes.items(), strict=True)}
+
+    arguments, returned = STEPS[step]
+    large = padded(inputs.values(), arguments)
+    results = [result if isinstance(result, tuple) else [result] for result in results]
+    verdicts = [oracle.check(step, large, padded(result, returned), max_samples=10) for result in results]
     assert [verdict.status for verdict in verdicts] == whole
     assert ("Krylov" in verdicts[0].reason) == (step == "mrc_init")
 

@@ -27,4 +27,4 @@ def sentence(text: str) -> str:
     first_word = text.partition(" ")[0]
     if first_word.isalpha() and len(first_word) > 1:
         text = text[0].upper() + text[1:]
-    return f"{text}."
+    return text if text.endswith(".") else f"{text}."
