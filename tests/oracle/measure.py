@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections import Counter
+from dataclasses import replace
 from itertools import groupby
 from types import SimpleNamespace
 
@@ -14,8 +15,9 @@ from oracle.wrong import WRONG
 from sparseref import fast, oracle, steps
 from sparseref.oracle import adapters
 from sparseref.oracle.contract import STEPS
+from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps
-from sparseref.oracle.suite import generated
+from sparseref.oracle.suite import generated, search
 from sparseref.oracle.suite.hard import hard_recipes
 
 
@@ -48,6 +50,30 @@ def hard():
     """Every right port, and the literal steps, on the hard cases."""
     cases = (each.case() for each in hard_recipes(dict.fromkeys(STEPS)))
     tally(cases, RIGHT | {("literal", "float64"): judged_steps(steps)})
+
+
+def drawn(start=0, stop=128, most_samples=300, *names):
+    """Each right port on the drawn cases from `start` to `stop` that have at most so many samples.
+
+    `names` chooses among the ports, "fast" and "literal". An undecidable case, which a run replaces, counts apart.
+    """
+    backends = {("fast", "float64"): judged_steps(fast), ("literal", "float64"): judged_steps(steps)} | RIGHT
+    chosen = {key: port for key, port in backends.items() if (key[0] in names if names else key in RIGHT)}
+    counts = Counter()
+    for index in range(start, stop):
+        for step in STEPS:
+            recipe = search.drawn(step, 0, index)
+            if recipe.sizes.get("N", recipe.sizes.get("n")) > most_samples:
+                continue
+            case = recipe.without("alpha").case() if "fast" not in names else recipe.case()
+            for (name, precision), port in chosen.items():
+                if step in port:
+                    judge = replace(Judge.named(precision, None, search.JUDGED_SAMPLES), explains=False)
+                    verdict = case.tried_on(port, judge)
+                    counts[precision, verdict.status] += 1
+                    if verdict.status == "wrong":
+                        print(name, recipe.summary(), verdict, sep=" | ", flush=True)
+        print("after", index, dict(counts), flush=True)
 
 
 def missed():
@@ -86,4 +112,5 @@ def peers(seeds=100):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)
-    {job.__name__: job for job in (right, sized, hard, missed, causes, peers)}[sys.argv[1]](*map(int, sys.argv[2:]))
+    jobs = {job.__name__: job for job in (right, sized, hard, drawn, missed, causes, peers)}
+    jobs[sys.argv[1]](*(int(word) if word.isdigit() else word for word in sys.argv[2:]))

@@ -1,8 +1,9 @@
 """One call of one step, which can be run, judged, saved and loaded."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,6 +16,7 @@ from sparseref.oracle.contract import STEPS, Values, arguments_of, read_inputs, 
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps
 from sparseref.oracle.verdict import Condition, Tol, Verdict
+from sparseref.plumbing.backend import Step
 
 WORDS = ("step", "name", "catches", "layout")
 
@@ -62,7 +64,9 @@ class Case:
         return self.tried(backend, Judge.named(precision, tol))
 
     def tried(self, backend: object, judge: Judge, around_call: AroundCall = nullcontext) -> Verdict:
-        functions = {step: wrapped(function, around_call) for step, function in judged_steps(backend).items()}
+        return self.tried_on(wrapped(judged_steps(backend), around_call), judge)
+
+    def tried_on(self, functions: Mapping[str, Step], judge: Judge) -> Verdict:
         if self.step not in functions:
             lacking = Condition("the backend", doubt="it lacks this step")
             return replace(judge.refusal(self.step, lacking), case=self.name)
@@ -92,7 +96,7 @@ class Case:
         found = f"to catch this mistake, among others: {self.catches}" if is_vector else ""
         return replace(verdict, case=self.name, example=example, found=found)
 
-    def rehearse(self, function: Callable[..., Any]) -> None:
+    def rehearse(self, function: Step) -> None:
         """Makes the case's calls only for what they leave behind in the port."""
         calls = [read_inputs(self.step, call) for call in (self.earlier, self.inputs) if call is not None]
         given = laid_out(calls[0], self.layout)
@@ -144,11 +148,12 @@ class Case:
         return cls(step, inputs, outputs, title, catches, layout=layout, earlier=earlier, history=history)
 
 
-def wrapped(function: Callable[..., Any], around_call: AroundCall) -> Callable[..., Any]:
-    def call(**arguments: Any) -> Any:
+def wrapped(functions: Mapping[str, Step], around_call: AroundCall) -> dict[str, Step]:
+    def call(function: Step, /, **arguments: Any) -> Any:
         with around_call():
             return function(**arguments)
-    return call
+
+    return {step: partial(call, function) for step, function in functions.items()}
 
 
 def history_in(name: str, values: Mapping[str, Any]) -> Iterator[Case]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sparseref.oracle.calls import NO_MEMORY, AroundCall
-from sparseref.oracle.case import Source
+from sparseref.oracle.case import Source, wrapped
 from sparseref.oracle.certificates.diagnosis import corroborated
+from sparseref.oracle.certificates.objective import set_aside
 from sparseref.oracle.contract import STEPS, takes_alpha
 from sparseref.oracle.judge import Judge
 from sparseref.oracle.promises import judged_steps, left_out
@@ -61,7 +62,7 @@ def run(
     plan = planned(functions, judge.precision.name, sizes, quick)
     total = len(stored) + len(plan) + draws * len(functions)
 
-    current = Run(backend, judge, keep_going, total, progress, around_call)
+    current = Run(wrapped(functions, around_call), judge, keep_going, total, progress, memory_limit())
     for case in stored:
         current.record(current.tried(case, judge))
     for source in plan:
@@ -78,6 +79,7 @@ def run(
     if quick and not draws:
         notes.append(QUICK)
     report = judge.report(corroborated(current.verdicts), notes)
+    report = set_aside(report, [source.name for source in plan if isinstance(source, Hard)])
     if not repeat:
         return report
     quiet = replace(judge, explains=False)
@@ -101,12 +103,12 @@ def chosen_steps(backend: object, steps: Collection[str] | None) -> dict[str, St
 class Run:
     """The state of one `run`."""
 
-    backend: object
+    functions: Mapping[str, Step]
     judge: Judge
     keep_going: bool
     total: int
     progress: Callable[[Trial], object] | None
-    around_call: AroundCall
+    memory: float  # the bytes that it may use
     verdicts: list[Verdict] = field(default_factory=list)
     history: list[Source] = field(default_factory=list)  # all that was tried, also to shrink a failure
     failed_steps: set[str] = field(default_factory=set)
@@ -118,7 +120,7 @@ class Run:
         if self.progress:
             self.progress(Trial(source, self.total, self.verdicts.copy()))
         try:
-            return source.case().tried(self.backend, judge, self.around_call)
+            return source.case().tried_on(self.functions, judge)
         except MemoryError:
             return replace(judge.refusal(source.step, Condition("the case", doubt=NO_MEMORY)), case=source.name)
 
@@ -153,7 +155,7 @@ class Run:
     def generated_verdict(self, recipe: Recipe, judge: Judge) -> Verdict:
         """A step's first failure is shrunk."""
         needed = 8 * COPIES * recipe.floats()
-        if needed > memory_limit():
+        if needed > self.memory:
             doubt = f"it needs {needed / 1e9:,.0f} GB of memory; check this step at smaller sizes"
             return replace(judge.refusal(recipe.step, Condition("the case", doubt=doubt)), case=recipe.name)
         is_first = recipe.step not in self.failed_steps

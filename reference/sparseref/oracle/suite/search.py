@@ -4,28 +4,30 @@ A drawn case follows from its step, the seed and its index alone, and its name h
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 from zlib import crc32
 
 import numpy as np
 from numpy.random import RandomState
 
-from sparseref.oracle.contract import STEPS, WITH_ALPHA
+from sparseref.oracle.contract import STEPS, WITH_ALPHA, arguments_of
 from sparseref.oracle.suite import traits
 from sparseref.oracle.suite.building import CHANGES, PLAIN_WEIGHTS
+from sparseref.oracle.suite.dealer import Dealer
 from sparseref.oracle.suite.recipe import Change, Layout, Recipe
-from sparseref.oracle.suite.sizes import drawn_sizes
+from sparseref.oracle.suite.sizes import STRETCH, drawn_sizes, is_giant
+from sparseref.oracle.suite.traits import Defect
 from sparseref.oracle.verdict import Verdict
 
-DEFAULT_SEARCH = 200  # cases for each step
-JUDGED_SAMPLES = 200  # of a drawn case, in full. The others meet cheap conditions.
+DEFAULT_SEARCH = STRETCH  # cases for each step
+JUDGED_SAMPLES = 160  # of a drawn case, in full. The others meet cheap conditions.
 SEEDS = 2**32  # how many numpy takes
 NAME = re.compile(r"(?P<step>\w+)_drawn_(?P<seed>0|[1-9][0-9]{0,9})_(?P<index>0|[1-9][0-9]{0,8})")
 
 # Evenly spaced on a logarithmic scale, with the values that code treats specially, 0 and 1, more often.
 WEIGHTS = (0, 0, 0, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 1, 3, 10, 100)
-LASSO_WEIGHTS = (0, 1e-3, 3e-3, 0.01, 0.01, 0.03, 0.1, 0.1, 0.3, 1, 3, 30)  # large ones leave most codes zero
+LASSO_WEIGHTS = (1e-3, 3e-3, 0.01, 0.01, 0.03, 0.1, 0.1, 0.3, 1, 3, 30)  # large ones leave most codes zero
 ALPHAS = (0, 0, 0.01, 0.25, 0.5, 1, 2, 6, 100)
 SCALES = (1e-8, 1e-6, 1e-3, 1e3, 1e6, 1e8)  # their fourth powers still fit into float32
 ORDERS = ("fortran", "fortran", "strided", "padded", "padded_fortran")  # of arrays in memory
@@ -33,84 +35,95 @@ MILD_SCALES = (1e-6, 1e-3, 1e3, 1e6)  # for a unit that multiplies another
 
 
 def drawn(step: str, seed: int, index: int) -> Recipe:
+    dealer = Dealer(step, seed, index)
     rng = RandomState([crc32(step.encode()), seed, index])
-    sizes = drawn_sizes(rng, step, index)
-    chosen = {trait: value for trait, chance, value in candidates(rng, step) if rng.random_sample() < chance}
+    sizes = drawn_sizes(dealer, rng)
+    chosen = {}
+    for trait, chance, options in candidates(step):
+        value = dealer.dealt(trait, list(options), chance)
+        if isinstance(value, Defect):
+            value = value._replace(place=list(traits.PLACES)[rng.randint(len(traits.PLACES))])
+        if value is not None:
+            chosen[trait] = value
+    if is_giant(dealer):
+        chosen.pop("second call", None)
+    if is_giant(dealer) and "K" in STEPS[step][0]:  # large kernels get approximate solvers, which a slow decay exposes
+        chosen["kernel"] = "radial and narrow"
     recipe = Recipe(step, sizes, chosen, seed, index)
     return recipe if recipe.is_possible() else recipe.resized({"N": recipe.fewest_samples()})
 
 
-def candidates(rng: RandomState, step: str) -> Iterator[tuple[str, float, Any]]:
-    """Each trait that this step can have, the chance that a case has it, and a random value for it."""
-    def one_of(options: Any) -> Any:
-        return list(options)[rng.randint(len(options))]
-
+def candidates(step: str) -> Iterator[tuple[str, float, Iterable[Any]]]:
+    """Each trait that this step can have, the chance that a case has it, and its values."""
     arguments = STEPS[step][0]
     matrices = [name for name, shape in arguments.items() if len(shape) == 2]
-    has_codes = "S" in arguments or arguments.get("X") == "KN"
+    has_kernel = "K" in arguments
+    has_mrc_codes = arguments.get("X") == "KN"
+    has_codes = has_mrc_codes or "S" in arguments
     if step != "ridge":
-        yield "values", 0.6, one_of(traits.VALUES)
-        yield "scale", 0.25, one_of(SCALES if "K" not in arguments and not has_codes else MILD_SCALES)
-    if "K" in arguments:
-        yield "kernel", 0.7, one_of(traits.KERNELS)
+        yield "values", 0.6, traits.VALUES
+        yield "scale", 0.25, MILD_SCALES if has_kernel or has_codes else SCALES
+    if has_kernel:
+        yield "kernel", 0.7, traits.KERNELS
     elif step != "ridge":
-        yield "samples", 0.35, one_of(traits.SAMPLES)
+        yield "samples", 0.35, traits.SAMPLES
     if "D" in arguments or "B" in arguments:
-        yield "lengths", 0.3, one_of(traits.LENGTHS)
+        yield "lengths", 0.35, traits.LENGTHS
     if "D" in arguments:
-        yield "atom scale", 0.15, one_of(MILD_SCALES)
+        yield "atom scale", 0.15, MILD_SCALES
     if "Y" in arguments:
-        yield "targets", 0.5, one_of(traits.TARGETS)
-        yield "target scale", 0.15, one_of(MILD_SCALES)
+        yield "targets", 0.55, traits.TARGETS
+        yield "target scale", 0.15, MILD_SCALES
     if has_codes:
-        yield "codes", 0.65, one_of(traits.CODES)
-    if has_codes and "K" not in arguments:
-        yield "fit", 0.3, one_of(traits.FITS)
+        yield "codes", 0.65, traits.CODES
+    if has_codes and not has_kernel:
+        yield "fit", 0.25, traits.FITS
     if "S" in arguments:
-        yield "code scale", 0.15, one_of(MILD_SCALES)
-    if arguments.get("X") == "KN":
-        yield "own codes", 0.1, "only atoms of its own class"
+        yield "code scale", 0.15, MILD_SCALES
+    if has_mrc_codes:
+        yield "own codes", 0.1, ["only atoms of its own class"]
     for name in matrices:
         if name != "A":
-            yield f"defect of {name}", 0.35, defect(rng, name, arguments[name])
+            yield f"defect of {name}", 0.4, defects(name, arguments[name])
     for name in ("labels", "atom_labels"):
         if name in arguments:
-            yield f"shares of {name}", 0.5, one_of(traits.SHARES)
-            yield f"order of {name}", 0.55, one_of(["sorted", "sorted", "sorted", *traits.ORDERS])
+            yield f"shares of {name}", 0.5, traits.SHARES
+            yield f"order of {name}", 0.6, ["sorted", "sorted", "sorted", *traits.ORDERS]
     for name in PLAIN_WEIGHTS:
         if name in arguments:
             is_lasso = name in ("lambda_c", "lam") and not has_codes
-            yield name, 0.75, one_of(LASSO_WEIGHTS if is_lasso else WEIGHTS)
+            yield name, 0.75, LASSO_WEIGHTS if is_lasso else WEIGHTS
     if step in WITH_ALPHA:
-        yield "alpha", 0.4, one_of(ALPHAS)
-    yield "layout", 0.3, Layout(one_of(ORDERS), one_of(["", "", *matrices]))
-    yield "second call", 0.35, change(rng, step)
+        yield "alpha", 0.4, ALPHAS
+    yield "layout", 0.3, [Layout(order, name) for order in ORDERS for name in ["", *matrices]]
+    yield "second call", 0.35, changes(step)
 
 
-def defect(rng: RandomState, name: str, shape: str) -> traits.Defect:
-    """Only samples nearly repeat: atoms that do are ill-conditioned, which is the hard cases' job."""
-    axis = "column" if name == "K" or rng.randint(5) < 3 else "row"
-    flaws = ["zero", "zero", "a copy of another", *traits.FLAWS]
-    if axis == "row" or shape[1] not in "Nn":
-        flaws.remove("nearly a copy of another")
-    if name == "K":  # one long sample would leave the other eigenvalues in its rounding
-        flaws.remove("far longer than the rest")
-    return traits.Defect(pick(rng, list(traits.PLACES)), axis, pick(rng, flaws))
+def defects(name: str, shape: str) -> Iterator[Defect]:
+    """Those that a matrix can have, each still without its place."""
+    for axis in ["column"] if name == "K" else ["column", "row"]:
+        flaws = ["zero", "zero", "a copy of another", *traits.FLAWS]
+        is_sample = axis == "column" and shape[1] in "Nn"
+        if not is_sample:  # atoms that nearly repeat are ill-conditioned, which is the hard cases' job
+            flaws.remove("nearly a copy of another")
+        if name == "K":  # one long sample would leave the other eigenvalues in its rounding
+            flaws.remove("far longer than the rest")
+        for flaw in flaws:
+            yield Defect("some", axis, flaw)
 
 
-def change(rng: RandomState, step: str) -> Change:
-    shapes = STEPS[step][0] | ({"alpha": ""} if step in WITH_ALPHA else {})
-    matrices = [name for name, shape in shapes.items() if len(shape) == 2]
-    argument = pick(rng, ["no argument", "every argument", *shapes, *matrices])
-    if argument in matrices:
-        return Change(argument, pick(rng, CHANGES))
-    if argument in shapes and argument not in ("T0", "d"):
-        return Change(argument, pick(rng, ["wholly", "wholly", "slightly"]))
-    return Change(argument)
-
-
-def pick(rng: RandomState, options: Sequence[str]) -> str:
-    return options[rng.randint(len(options))]
+def changes(step: str) -> Iterator[Change]:
+    yield Change("no argument")
+    yield Change("every argument")
+    for name, shape in arguments_of(step, ["alpha"]).items():
+        if len(shape) == 2:
+            ways: Iterable[str] = CHANGES
+        elif name in ("T0", "d"):
+            ways = ["", "", ""]
+        else:
+            ways = ["wholly", "wholly", "slightly"]
+        for way in ways:
+            yield Change(name, way)
 
 
 def search_length(search: int | None, seed: int) -> int:

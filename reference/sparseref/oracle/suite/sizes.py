@@ -1,4 +1,4 @@
-"""The sizes of a drawn case. Half of the cases are small. In the others, one or two *leading* sizes are large."""
+"""The sizes of a drawn case. Many cases are small. In the others, one or two *leading* sizes are large."""
 
 from collections.abc import Mapping
 from itertools import combinations
@@ -6,72 +6,98 @@ from itertools import combinations
 from numpy.random import RandomState
 
 from sparseref.oracle.contract import STEPS, letters_of
+from sparseref.oracle.suite.dealer import Dealer
 
 # The most that a size is in a small case, and in any case.
 SMALL = {"N": 160, "n": 160, "K": 48, "m": 48, "d": 40, "T0": 10, "C": 8, "q": 8}
 LARGE = {"N": 2**16, "n": 2**16, "K": 2**11, "m": 2**11, "d": 2**13, "T0": 2**7, "C": 2**9, "q": 2**10}
 KERNEL_SMALL = SMALL | {"N": 100, "d": 16}
 KERNEL_LARGE = LARGE | {"N": 2**11, "d": 2**8}
+LEAST_SIZES = (1, 1, 2, 3, 3)  # a size of 1 shows some bugs, but hides most
 OFFSETS = (0, 0, 0, 1, 1, -1)  # from a round number
 TINY = 4  # a size is not lowered below this to save time, since still smaller cases hide many bugs
 
 # The work that a case may take. The unit is about a microsecond of our fast steps and their judge.
-HEAVY_EVERY = 20
-HEAVY_WORK = 150_000
-MEDIUM_WORKS = (5_000, 5_000, 10_000, 25_000)
-# Code often changes its method beyond some number of samples, or some size of the codes. Slow ports pay for such
-# cases, so they are few: two in so many.
-GIANT_EVERY = 200
-GIANT_SAMPLES = 100_000
-GIANT_KERNELS = {"mrc_init": 2**12, "printed_init": 2**11, "mrc_transform": 2**11, "printed_transform": 2**11}
+USUAL_WORKS = (3_000, 5_000, 8_000, 15_000)
+HEAVY_WORK = 70_000
+HEAVY_EVERY = 15  # cases, so that each group of leading sizes is heavy once in a stretch
+
+# Code often changes its method beyond some number of samples, or some size of the codes. Slow ports pay dearly for
+# such cases, so they are only the last two in each stretch of the search.
+STRETCH = 128
+GIANT_SAMPLES = {
+    "omp": 2**16,
+    "mrc_init": 2**12,
+    "mrc_code": 2**16,
+    "mrc_dictionary": 2**17,
+    "mrc_transform": 2**11,
+    "mrc_residuals": 2**16,
+    "lcc_code": 2**16,
+    "lcc_supervised_code": 2**16,
+    "lcc_basis": 2**18,
+    "ridge": 2**18,
+    "printed_init": 2**10,
+    "printed_transform": 2**10,
+    "l1_code": 2**16,
+}
 GIANT_CODES = 2**22  # entries
+WITH_GIANT_CODES = ("omp", "mrc_code", "mrc_residuals", "lcc_code", "lcc_supervised_code")
 
 
-def drawn_sizes(rng: RandomState, step: str, index: int) -> dict[str, int]:
+def drawn_sizes(dealer: Dealer, rng: RandomState) -> dict[str, int]:
+    step = dealer.step
+    if is_giant(dealer):
+        is_last = dealer.index % STRETCH == STRETCH - 1
+        return with_giant_samples(rng, step) if is_last else with_giant_codes(rng, step)
+
     letters = letters_of(step)
     takes_kernel = "K" in STEPS[step][0]
     small = KERNEL_SMALL if takes_kernel else SMALL
     large = KERNEL_LARGE if takes_kernel else LARGE
-    giant = giant_sizes(rng, step, index % GIANT_EVERY)
-    if giant:
-        return giant
-    turn, place = divmod(index, HEAVY_EVERY)
     groups = leading_groups(letters)
-    if place == HEAVY_EVERY - 1:
-        leaders = groups[turn % len(groups)]
+    if dealer.index % HEAVY_EVERY == HEAVY_EVERY - 1:
+        leaders = groups[dealer.index // HEAVY_EVERY % len(groups)]
         budget = HEAVY_WORK
         sizes = {letter: log_uniform(rng, 3, small[letter]) for letter in letters}
         sizes |= {letter: log_uniform(rng, large[letter] / 4, large[letter]) for letter in leaders}
     else:
-        leaders = groups[rng.randint(len(groups))] if index % 2 else ()
-        budget = MEDIUM_WORKS[rng.randint(len(MEDIUM_WORKS))]
-        sizes = {letter: log_uniform(rng, 1, small[letter]) for letter in letters}
+        samples = (sample_letter(step),)  # batches and tiles mostly run along them, so they lead more often
+        leaders = dealer.dealt("leaders", [samples, samples, *groups], chance=0.55) or ()
+        budget = USUAL_WORKS[rng.randint(len(USUAL_WORKS))]
+        least = LEAST_SIZES[rng.randint(len(LEAST_SIZES))]
+        sizes = {letter: log_uniform(rng, least, small[letter]) for letter in letters}
         sizes |= {letter: log_uniform(rng, small[letter], large[letter]) for letter in leaders}
     sizes = affordable(step, sizes, leaders, budget)
     whole = {letter: near_round_number(rng, size) for letter, size in sizes.items()}
-    return coinciding(rng, step, with_room(step, whole, leaders), budget)
+    return coinciding(dealer, with_room(step, whole, leaders), budget)
 
 
-def giant_sizes(rng: RandomState, step: str, place: int) -> dict[str, int] | None:
-    """The sizes of the last two cases in each stretch of the search, whose other sizes are tiny."""
-    letters = letters_of(step)
-    samples = "N" if "N" in letters else "n"
-    atoms = "K" if "K" in letters else "m"
-    if place < GIANT_EVERY - 2:
-        return None
-    sizes = {letter: int(rng.randint(3, 6)) for letter in letters}
-    excess = 1.01 + rng.random_sample() / 20
-    if place == GIANT_EVERY - 1:
-        most = GIANT_KERNELS.get(step, GIANT_SAMPLES)
-        return sizes | {samples: int(excess * most)}
-    if not is_coder(step):
-        return None
-    sizes[atoms] = int(rng.randint(300, 500))
-    return sizes | {samples: int(excess * GIANT_CODES / sizes[atoms])}
+def sample_letter(step: str) -> str:
+    return "N" if "N" in letters_of(step) else "n"
 
 
-def is_coder(step: str) -> bool:
-    return bool(STEPS[step][1].keys() & {"X", "S", "R"})
+def is_giant(dealer: Dealer) -> bool:
+    giants = 2 if dealer.step in WITH_GIANT_CODES else 1
+    return dealer.index % STRETCH >= STRETCH - giants
+
+
+def tiny_sizes(rng: RandomState, step: str) -> dict[str, int]:
+    return {letter: int(rng.randint(TINY - 1, TINY + 2)) for letter in letters_of(step)}
+
+
+def just_beyond(rng: RandomState, limit: int) -> int:
+    return int(rng.randint(limit + 1, limit + limit // 25))
+
+
+def with_giant_samples(rng: RandomState, step: str) -> dict[str, int]:
+    return tiny_sizes(rng, step) | {sample_letter(step): just_beyond(rng, GIANT_SAMPLES[step])}
+
+
+def with_giant_codes(rng: RandomState, step: str) -> dict[str, int]:
+    atom_letter = "K" if "K" in letters_of(step) else "m"
+    atoms = just_beyond(rng, 2**9)
+    samples = just_beyond(rng, GIANT_CODES // atoms)
+    return tiny_sizes(rng, step) | {atom_letter: atoms, sample_letter(step): samples}
 
 
 def leading_groups(letters: list[str]) -> list[tuple[str, ...]]:
@@ -128,13 +154,18 @@ def near_round_number(rng: RandomState, size: float) -> int:
     return int(round(whole / unit) * unit + offset)
 
 
-def coinciding(rng: RandomState, step: str, sizes: dict[str, int], budget: float) -> dict[str, int]:
+def coinciding(dealer: Dealer, sizes: dict[str, int], budget: float) -> dict[str, int]:
     """At times two sizes are equal, which confuses code that tells rows from columns by their number."""
-    letters = list(sizes)
-    source, target = (letters[i] for i in rng.permutation(len(letters))[:2])
-    equal = with_room(step, sizes | {target: sizes[source]}, ())
-    is_small = max(sizes[source], sizes[target]) <= SMALL["N"]
-    return equal if rng.randint(3) == 0 and is_small and work(step, equal) <= budget else sizes
+    pair = dealer.dealt("equal sizes", list(combinations(sizes, 2)), chance=0.4)
+    if pair is None:
+        return sizes
+    smaller, larger = sorted(sizes[letter] for letter in pair)
+    raised = with_room(dealer.step, sizes | dict.fromkeys(pair, larger), ())
+    if work(dealer.step, raised) <= budget and all(larger <= LARGE[letter] for letter in pair):
+        return raised
+    if larger > SMALL["N"]:  # a leader, which must stay large
+        return sizes
+    return with_room(dealer.step, sizes | dict.fromkeys(pair, smaller), ())
 
 
 def work(step: str, sizes: Mapping[str, int]) -> float:
@@ -144,9 +175,9 @@ def work(step: str, sizes: Mapping[str, int]) -> float:
     d, C, q = (sizes.get(letter, 0) for letter in ("d", "C", "q"))
     entries = (samples + atoms) * (d + q) + samples * atoms
     if step in ("mrc_init", "printed_init"):
-        return samples * samples * (0.05 + min(samples, 1000) / 8000 + d / 500)
+        return samples * samples * (0.1 + samples / 6000 + d / 500) + 2 * d * d
     if step in ("mrc_transform", "printed_transform"):
-        return samples * samples * (0.15 + min(samples, 1000) / 8000 + d / 500) + entries / 10 + 100 * C
+        return samples * samples * (0.25 + samples / 6000 + d / 500) + 3 * d * d + entries / 4 + 300 * C
     if step == "mrc_dictionary":
         return entries / 10 + 400 * min(C, atoms) + atoms * atoms * (samples + atoms) / (1000 * C) + C * entries / 300
     if step in ("lcc_basis", "ridge"):

@@ -331,6 +331,12 @@ def twin_blocks(Y: Matrix) -> Matrix:
     return np.asarray(np.kron(np.eye(2), block)[:N, :N], dtype=float)
 
 
+def many_blocks(Y: Matrix) -> Matrix:
+    """A radial kernel that is zero between groups of samples. The groups grow longer."""
+    group = np.sqrt(np.arange(Y.shape[1]) / 2).astype(int)
+    return np.asarray(radial(Y, 1) * (group[:, None] == group))
+
+
 def lifted(K: Matrix, size: float) -> Matrix:
     """K plus a diagonal, which is uneven since thousands of equal eigenvalues can defeat LAPACK."""
     N = len(K)
@@ -349,5 +355,6 @@ KERNELS: dict[str, Callable[[Matrix], Matrix]] = {
     "polynomial": polynomial,
     "centred": centred,
     "two equal blocks": twin_blocks,
+    "zero but for many blocks": many_blocks,
     "linear plus a diagonal": with_diagonal,
 }
