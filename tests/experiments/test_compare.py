@@ -95,6 +95,13 @@ def test_the_test_samples_have_no_say_in_the_settings():
         assert old["accuracy"] != new["accuracy"]
 
 
+@pytest.mark.parametrize(("m", "choices"), [(49, 2), (50, 1)])
+def test_with_fewer_than_500_training_samples_each_draw_chooses_its_own_settings(m, choices):
+    rng = np.random.default_rng(0)
+    result = compare(rng.normal(size=(900, 4)), np.arange(900) % 10, methods=MEAN, **QUICK | {"shots": m})
+    assert len({tuple(run["validation"]) for run in result.record["cells"][0]["runs"]}) == choices
+
+
 def test_the_standard_error_is_the_spread_of_the_difference_over_new_test_samples():
     rng = np.random.default_rng(0)
     labels = np.repeat(range(4), [50, 100, 200, 400])

@@ -109,7 +109,8 @@ def test_settings_are_chosen_on_validation_data_and_the_test_set_is_scored_once_
 
     validated, tested, recorder = [], [], Recorder("toy", verbose=False)
     columns = {"column": (constant, grid("answer", (0,), (1,), (2,)))}
-    choose_and_test(recorder, "row", columns, [split(1, validated)], lambda seed: split(2, tested), seeds=[0, 1])
+    validation = [split(1, validated)]
+    choose_and_test(recorder, "row", columns, lambda seed: validation, lambda seed: split(2, tested), seeds=[0, 1])
     assert (validated, tested) == ([0, 1, 2], [1, 1])
     assert accuracies(recorder.finish()) == {("row", "column"): 0}
 
@@ -117,7 +118,7 @@ def test_settings_are_chosen_on_validation_data_and_the_test_set_is_scored_once_
 def test_a_missing_peer_s_column_says_not_installed(monkeypatch):
     monkeypatch.setattr(comparison, "find_spec", lambda name: None)
     recorder = Recorder("toy", verbose=False)
-    choose_and_test(recorder, "row", {"SVM": (comparison.svm, [])}, None, lambda seed: None)
+    choose_and_test(recorder, "row", {"SVM": (comparison.svm, [])}, lambda seed: None, lambda seed: None)
     assert find(recorder.finish(), "row", "SVM")["skipped"] == "not installed"
 
 
@@ -130,7 +131,7 @@ def splits_of(module, monkeypatch, *arguments, **keywords):
     monkeypatch.setattr(module, "choose_and_test", lambda *given: calls.append(given))
     module.fill_row(Recorder("toy", folds=5), *arguments, seeds=[0, 1], **keywords)
     *_, validation, final, seeds = calls[0]
-    return validation, [final(seed) for seed in seeds]
+    return validation(0), [final(seed) for seed in seeds]
 
 
 def test_no_caltech_test_image_is_trained_or_tuned_on(monkeypatch):

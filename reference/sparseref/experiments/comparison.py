@@ -290,14 +290,15 @@ def is_installed(method: Method) -> bool:
 
 
 def choose_and_test(
-    recorder: Recorder, row: str, grids: Grids, validation: Sequence[Split], final: Callable[[int], Split],
-    seeds: Iterable[int] = (0,),
+    recorder: Recorder, row: str, grids: Grids, validation: Callable[[int], Sequence[Split]],
+    final: Callable[[int], Split], seeds: Iterable[int] = (0,),
 ) -> None:
-    """Fill a row. For each column, try its grid on the validation splits, and run the best on each seed's final one."""
+    """Fill a row. For each column and seed, try the grid on the validation splits, and the best on the final one."""
+    validation = cache(validation)
     final = cache(final)
 
     def measure(method: Method, grid: list[Json], seed: int) -> Json:
-        chosen, accuracies = choose(method, grid, validation)
+        chosen, accuracies = choose(method, grid, validation(seed))
         split = final(seed)
         predicted = method(split, seed, **chosen)
         return {**split.score(predicted), "chosen": chosen, "validation": accuracies}

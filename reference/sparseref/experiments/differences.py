@@ -58,7 +58,7 @@ class Comparison:
         """The points by which a method beats the reference, or `other`, and the standard error of that.
 
         Both methods had the same draws and the same test samples. The error adds the variance that is due to the draws
-        and that due to the test samples. Part of it is in both, so it errs on the large side.
+        and that due to the test samples. The draws share one pool of samples, whose own luck it cannot show.
         """
         other = self.reference if other is None else other
         first = np.array([run["groups"] for run in self._runs(m, method)])
@@ -93,7 +93,7 @@ class Comparison:
             notes.append(f"At m = {self.shots[-1]} the classes are so small that every draw has the same samples, "
                          "so the standard error leaves out their luck.")
         if "MRC" in self.methods:
-            untrained = [str(m) for m in self.shots if self._runs(m, "MRC")[0]["chosen"]["iterations"] == 0]
+            untrained = [str(m) for m in self.shots if not self._trained(m)]
             if untrained:
                 notes.append(f"At m = {', '.join(untrained)}, MRC chose to keep every training sample as an atom, "
                              "so it learned nothing.")
@@ -125,6 +125,9 @@ class Comparison:
         if m not in self.shots or method not in self.methods:
             raise ValueError(f"There is no {method!r} at m = {m}: {self.methods} ran at m = {self.shots}.")
         return list(find(self.record, row_name(m), method)["runs"])
+
+    def _trained(self, m: int) -> bool:
+        return any(run["chosen"]["iterations"] > 0 for run in self._runs(m, "MRC"))
 
     def _entry(self, m: int, method: str) -> str:
         accuracy = f"{self.accuracy(m, method):.1f}"

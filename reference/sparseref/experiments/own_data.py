@@ -59,7 +59,8 @@ def compare(
     estimators  your own, as {name: an object with `fit` and `predict`}. A fresh copy gets the training features, or
                 the kernel values against the training samples, and the labels as 0, 1, ... It must tune itself.
     draws       how often the training samples are drawn
-    folds       on how many of five folds settings are chosen; by default, enough to hold out 500 samples
+    folds       on how many of five folds settings are chosen; by default, enough to hold out 500 samples. They are
+                chosen once for each m, but by each draw anew if it has fewer than 500 samples in all.
     out         a folder for the record NAME.json and the plot NAME.png. With it, the same call resumes an interrupted
                 one. Your own estimators run again, since a record cannot tell whether they have changed.
     verbose     whether to show progress
@@ -88,7 +89,8 @@ def compare(
     for m, n in zip(shots, n_folds, strict=True):
         offered = ladders.offered(m, C, given)
         grids = {method: offered[method] for method in methods} | own
-        fill_row(recorder, samples, m, grids, range(draws), n, grouped_accuracy)
+        # A choice that rests on few samples is partly luck. If each draw makes its own, the standard error shows that.
+        fill_row(recorder, samples, m, grids, range(draws), n, grouped_accuracy, choose_once=C * m >= VALIDATED)
 
     comparison = Comparison(recorder.finish())
     if recorder.path is not None:

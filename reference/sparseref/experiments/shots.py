@@ -1,7 +1,7 @@
 """The protocol of the paper's Table 2, for any data: m training samples, or "shots", of each class.
 
 Each class is cut once into test samples and a pool. A seed draws its m training samples from the pool. Settings are
-chosen on the pool's first m, a fifth of which are held out. Accuracy is the mean over the classes.
+chosen by holding out fifths: once, of the pool's first m, or else of each draw. Accuracy is the mean over the classes.
 """
 
 from collections.abc import Callable, Sequence
@@ -59,7 +59,7 @@ def mean_per_class(labels: Labels, predicted: Labels) -> Json:
 
 def fill_row(
     recorder: Recorder, samples: Samples, m: int, grids: Grids, seeds: Sequence[int], n_folds: int,
-    score: Callable[[Labels, Labels], Json],
+    score: Callable[[Labels, Labels], Json], choose_once: bool = True,
 ) -> None:
     """Record each method of `grids` with m training samples a class. `score` takes true and predicted labels."""
     rows, kernels, labels, n_pool = samples
@@ -70,14 +70,22 @@ def fill_row(
         scored = partial(score, labels[test])
         return Split(kernels, rows[train], labels[train], rows[test], scored, min(max_d, len(train)))
 
-    # The classes take turns in the training order, because dictlearn's D-KSVD starts from the first samples.
-    def final(seed: int) -> Split:
+    def drawn(seed: int) -> Labels:
+        """A column for each class. So the classes take turns, which dictlearn's D-KSVD needs for its start."""
         rng = np.random.default_rng(seed)
-        train = np.column_stack([rng.choice(members, m, replace=False) for members in pool])
-        return split(train.ravel(), np.arange(n_pool, len(labels)))
+        return np.column_stack([rng.choice(members, m, replace=False) for members in pool])
 
-    first = np.column_stack([members[:m] for members in pool])
-    validation = [split(first[train].ravel(), first[held].ravel()) for train, held in folds(m, n_folds)]
+    def folds_of(draw: Labels) -> list[Split]:
+        return [split(draw[train].ravel(), draw[held].ravel()) for train, held in folds(m, n_folds)]
+
+    shared = folds_of(np.column_stack([members[:m] for members in pool]))
+
+    def validation(seed: int) -> list[Split]:
+        return shared if choose_once else folds_of(drawn(seed))
+
+    def final(seed: int) -> Split:
+        return split(drawn(seed).ravel(), np.arange(n_pool, len(labels)))
+
     choose_and_test(recorder, row_name(m), grids, validation, final, seeds)
 
 

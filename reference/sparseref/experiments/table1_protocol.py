@@ -65,7 +65,8 @@ def compare_on(
         Split(kernels, X[train], y[train], X[held], partial(accuracy, y[held]), max_d)
         for train, held in folds(len(X), recorder.folds)
     ]
-    choose_and_test(recorder, row, grids, validation, lambda seed: final_split(kernels, digits, max_d, n_test))
+    final = final_split(kernels, digits, max_d, n_test)
+    choose_and_test(recorder, row, grids, lambda seed: validation, lambda seed: final)
 
 
 def scaled(settings: Json, n_train: int) -> Json:

@@ -72,7 +72,7 @@ def fill_row(recorder: Recorder, bags: Matrix, labels: Labels, n_train: int, see
         trained = in_turn[:, :N_TRAINED].ravel()
         judged = in_turn[:, N_TRAINED:].ravel()
         validation.append(split(trained, bags[judged, :n_judged], np.repeat(labels[judged], n_judged)))
-    choose_and_test(recorder, "SHREC'11", grids(N_TRAINED * n_train), validation, final, seeds)
+    choose_and_test(recorder, "SHREC'11", grids(N_TRAINED * n_train), lambda seed: validation, final, seeds)
 
 
 def vote(labels: Labels, predicted: Labels) -> Json:
