@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sparseref.estimators.base import Callback, Classifier, Progress
+from sparseref.estimators.base import Classifier
+from sparseref.estimators.progress import Callback, Progress
 from sparseref.estimators.validation import encode_labels
 from sparseref.mrc.blocks import classes
 from sparseref.plumbing.arrays import Labels, Matrix

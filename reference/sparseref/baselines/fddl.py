@@ -18,7 +18,7 @@ from scipy.sparse import csr_array
 
 from sparseref.baselines.base import Baseline, unit_columns
 from sparseref.baselines.lasso import allowed_miss, lasso_codes
-from sparseref.estimators.base import Callback
+from sparseref.estimators.progress import Callback
 from sparseref.mrc.atoms import sample_atoms
 from sparseref.mrc.blocks import classes
 from sparseref.plumbing.arrays import Labels, Matrix

@@ -9,7 +9,7 @@ from scipy.linalg import eigh
 
 from sparseref import fast
 from sparseref.baselines.base import Baseline
-from sparseref.estimators.base import Callback
+from sparseref.estimators.progress import Callback
 from sparseref.mrc.atoms import sample_atoms
 from sparseref.mrc.residual import Coder, mod
 from sparseref.plumbing.arrays import Labels, Matrix, Vector

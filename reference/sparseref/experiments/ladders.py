@@ -32,7 +32,8 @@ from sparseref.experiments.comparison import (
 from sparseref.experiments.record import Json
 
 PRINTED_T0 = {5: 3, 10: 4, 15: 5, 20: 7, 25: 8, 30: 9}  # for each m; the paper also sets d = K_c = m
-MAX_D = 800  # twice the largest d that the paper has anywhere
+MAX_D = 800    # twice the largest d that the paper has anywhere
+SMALL_D = 200  # its d for digits, which suits a small dictionary
 
 # Every method that takes a kernel is offered the same ones. The default width of scikit-learn's SVC is about 2.
 FEATURE_KERNELS: dict[str, Kernel] = {"RBF 1": partial(gaussian, 1), "RBF 4": partial(gaussian, 4), "cosine": cosine}
@@ -51,24 +52,29 @@ def offered(m: int, C: int, given: str) -> Grids:
 
     half = math.ceil(m / 2)
     few = math.ceil(m / 5)
-    sizes = grid("atoms T0 iterations", (m, m, 0), (m, printed_T0(m), 0), (half, half, 3), (few, few, 3))
-    on_kernels = crossed(kernel=kernels, d=[MAX_D])
-    # With every sample as an atom there is nothing to learn, and so no iteration. K-SVD needs one to return its start.
-    iterating = [size | {"iterations": max(1, size["iterations"])} for size in sizes]
-    codes = [*crossed(T0=[5, 15, 45]), {"l1": 0.1}]
-    lcc_sizes = crossed(atoms=sorted({1, few}), lambda_c=[0.1, 0.5], iterations=[5])
+    sizes = grid(
+        "d atoms T0 iterations",
+        (MAX_D, m, m, 0),  # every sample is an atom, so there is nothing to learn
+        (MAX_D, m, printed_T0(m), 0),
+        (MAX_D, half, half, 2),
+        (SMALL_D, few, few, 5),
+    )
+    ksvd_sizes = [size | {"iterations": max(1, size["iterations"])} for size in sizes]  # it cannot run none
+    on_kernels = crossed(kernel=kernels)
+    codes = [*crossed(d=[MAX_D], T0=[5, 15, 45]), {"d": MAX_D, "l1": 0.1}]
+    lcc_sizes = crossed(atoms=[few, 2 * few], lambda_c=[0.1, 0.5], iterations=[5])
     ours: Grids = {
         "MRC": (mrc, paired(on_kernels, sizes)),
         "supervised LCC": (supervised_lcc, paired(vectors, lcc_sizes)),
         "SRC": (src, paired(on_kernels, codes)),
-        "K-SVD": (ksvd, paired(on_kernels, iterating)),
+        "K-SVD": (ksvd, paired(on_kernels, ksvd_sizes)),
         "SVM": (svm, crossed(kernel=kernels, C=[1, 10, 100], one_vs_rest=[False, True])),
         "logistic regression": (logistic_regression, paired(vectors, crossed(C=[1, 10, 100, 1000]))),
         "nearest class mean": (nearest_mean, vectors),
     }
 
     # What training gains: one small dictionary at its start, after MRC's iterations, and after K-SVD's.
-    small = {"kernel": kernels[0], "d": MAX_D, "atoms": few, "T0": few}
+    small = {"kernel": kernels[0], "d": SMALL_D, "atoms": few, "T0": few}
     training: Grids = {
         "MRC, few atoms, untrained": (mrc, [small | {"iterations": 0}]),
         "MRC, few atoms": (mrc, [small | {"iterations": 5}]),

@@ -78,8 +78,9 @@ def certified(data: Data, method: str, seed: int, atoms: int = BOUND_ATOMS) -> J
         judged = slice(n // 2, n)
     model = Model(atoms, random_state=seed, verbose=False).fit(X[fitted], y[fitted])
     max_error = None if Model is SupervisedLCCClassifier else 2 * y[: n // 2].std()
-    certificate = model.certify(X[judged], y[judged], method, max_error=max_error)
-    test = certificate.model.certify(X[n:], y[n:], "hold-out", max_error=max_error)
+    are_new = method not in SAME_SAMPLE  # a row that equals a training row is then a true repeat in the data
+    certificate = model.certify(X[judged], y[judged], method, max_error=max_error, independent=are_new)
+    test = certificate.model.certify(X[n:], y[n:], "hold-out", max_error=max_error, independent=True)
     return {"bound": certificate.bound, "test": test.empirical, "constant": test.constant,
             "empirical": certificate.empirical, "bits": certificate.bits, "n": certificate.n}
 
