@@ -181,10 +181,10 @@ def test_the_grader_waits_for_an_answer_passes_the_solution_and_names_a_mistake(
 
     assert grade(stub) == "Not written yet.\n"
     verdict = grade(solution)
-    assert "right" in verdict and "WRONG" not in verdict
+    assert verdict.startswith(("Right", "That is right"))
     for old, new, cause in MISTAKES[name]:
         verdict = grade(solution.replace(old, new))
-        assert "WRONG" in verdict and cause in verdict
+        assert verdict.startswith("Not yet") and cause in verdict
 
 
 def edits():

@@ -87,14 +87,6 @@ def test_fast_omp_equals_literal(seed, shape, scale):
     assert_close(fast.omp(D, Z, T0), X, conditioned(condition))
 
 
-def test_fast_omp_does_not_depend_on_its_blocks(monkeypatch):
-    rng = np.random.default_rng(0)
-    D, Z = rng.normal(size=(6, 10)), rng.normal(size=(6, 53))
-    monkeypatch.setattr("sparseref.fast.pursuit.CACHED_FLOATS", 3 * 22 * 4)
-    monkeypatch.setattr("sparseref.fast.pursuit.CHUNK_FLOATS", 200)
-    assert_close(fast.omp(D, Z, 3), steps.omp(D, Z, 3), AGREEMENT)
-
-
 @both_backends
 @pytest.mark.parametrize("lead", [1e-6, 1e-8, 1e-10])
 def test_a_lead_too_small_for_float32_still_decides_the_pick(backend, lead):

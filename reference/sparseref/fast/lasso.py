@@ -15,13 +15,12 @@ from sparseref.fast.active_set import grown_codes
 from sparseref.fast.blocks import slices
 from sparseref.fast.normal import eigenvalues_exceed
 from sparseref.fast.supports import Guesser, corrected_codes, entries
+from sparseref.lcc.interface.memory import BATCH, INVERSE_ENTRIES
 from sparseref.plumbing.arrays import Labels, Matrix, Vector
 from sparseref.solvers.omp import lengths
 
 ACCURACY = 1e-10         # what a code must be shown to reach: a tenth of the 1e-9 that the steps promise
 INDEPENDENT = 1e-4       # the least eigenvalue of the Gram matrix at which a guessed code can be vouched for
-BATCH = 512              # samples grown together: enough to spread Python's overhead, few enough to stay in the cache
-INVERSE_ENTRIES = 2**25  # a batch is smaller if the inverses of its supports could hold more numbers than this
 PASSES_PER_ATOM = 10     # growing a code takes fewer passes than this for each atom, unless rounding makes it cycle
 TRIAL = 16               # so many samples show whether codes are long
 

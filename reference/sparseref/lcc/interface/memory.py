@@ -7,14 +7,15 @@ from sparseref.plumbing.memory import Need
 
 __all__: list[str] = []
 
-BLOCK = 512            # the most samples that the fast lasso solves together
-BLOCK_FLOATS = 2**25   # and the most floats that it lets their inverses take
+# The fast lasso solves a batch of samples together.
+BATCH = 512              # samples in it: enough to spread Python's overhead, few enough to stay in the cache
+INVERSE_ENTRIES = 2**25  # a batch is smaller if the inverses of its supports could hold more numbers than this
 
 
 def fit_needs(steps: Steps, n: int, d: int, m: int, q: int, squared: bool) -> list[Need]:
     """For n samples of d features, m atoms and q targets. `squared` says whether the loss is the squared one."""
     longest_code = min(d + q + 1, m)
-    inverses = min(BLOCK_FLOATS, min(n, BLOCK) * (1 + longest_code) ** 2)
+    inverses = min(INVERSE_ENTRIES, min(n, BATCH) * (1 + longest_code) ** 2)
     needs = [
         Need("the copies of the samples", 5 * (n + m + 2) * d, "use fewer samples or features"),
         Need("the codes", 8 * (n + m) * m, "use fewer atoms or samples"),
