@@ -1,14 +1,13 @@
 """The abstract's "regularized empirical risk minimization" for any loss. Derivation: derivations/11-feature-map.md."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.linalg import svd
 
 from sparseref.lcc.head import centred
 from sparseref.lcc.interface.arguments import checked_loss, is_sum_over_targets
-from sparseref.lcc.loss import SQUARED, Loss, Prox
+from sparseref.lcc.loss import Loss, Prox
 from sparseref.plumbing.arrays import Matrix, Vector, in_float64
 from sparseref.plumbing.checks import warn
 from sparseref.solvers.newton import ROUNDING, Progress, newton, quietly
@@ -108,9 +107,3 @@ def typical_deviation(y: Vector) -> float:
     if not deviations.any():
         return 1.0
     return float(np.quantile(deviations[deviations > 0], 0.25, method="lower"))
-
-
-def fit_head(steps: Any, Phi: Matrix, Y: Matrix, lambda_r: float, loss: Loss, head: str | None) -> Any:
-    if loss == SQUARED or head == "ridge":
-        return steps.ridge(S=Phi, Y=Y, lambda_r=lambda_r)
-    return loss_head(Phi, Y, lambda_r, loss=loss)

@@ -9,7 +9,6 @@ __all__ = ["k_means"]
 
 LLOYD_ITERATIONS = 10  # part of what the start is: nothing relies on its having settled
 EQUALLY_NEAR = 1e-7    # squared distances this close, as a share of a typical one, are tied: units must not decide
-TIE = EQUALLY_NEAR
 
 
 @in_float64

@@ -12,7 +12,7 @@ import numpy as np
 
 from sparseref.plumbing.arrays import Matrix, dense
 from sparseref.plumbing.checks import as_floats, warn
-from sparseref.plumbing.table import STEPS as STEPS
+from sparseref.plumbing.table import STEPS
 
 __all__: list[str] = []
 
@@ -75,7 +75,7 @@ class NoSteps(TypeError, ValueError):
     """A backend has no step that would be called."""
 
 
-def resolve(backend: Backend, fallback: S, called: Collection[str] | None = None, variants: Any = ()) -> S:
+def resolve(backend: Backend, fallback: S, called: Collection[str] | None = None) -> S:
     """The backend's steps, ready to be called, and the fallback's for the rest.
 
     `called` names the steps that the fit and its predictions will call. A backend with none of them is an error.
@@ -83,7 +83,7 @@ def resolve(backend: Backend, fallback: S, called: Collection[str] | None = None
     if isinstance(backend, type(fallback)) and backend.is_resolved:
         return backend
     own = fallback.of(backend).own
-    called = [*fallback.called, *variants] if called is None else called
+    called = fallback.called if called is None else called
     if own and own.keys().isdisjoint(called):
         raise NoSteps(f"with these settings the backend's {' and '.join(own)} would never be called: it needs at "
                       f"least one of the steps {', '.join(called)}")
@@ -179,7 +179,3 @@ class Adapted:
 
 def dense_copy(value: Any) -> Any:
     return value if isinstance(value, np.random.Generator) else deepcopy(dense(value))
-
-
-def no_steps(backend: Backend, used: Collection[str]) -> NoSteps:
-    return NoSteps(f"the backend needs at least one of the steps {', '.join(used)}, but is {backend!r:.80}")

@@ -13,7 +13,6 @@ from sparseref.plumbing.checks import (
     as_array,
     as_columns,
     as_matrix,
-    check_choice,
     check_integer,
     check_real,
     number,
@@ -57,10 +56,6 @@ def for_predict(model: Any, X_new: Any) -> tuple[Matrix, Matrix, Vector, float, 
                          f"but they are {B.shape}, {w.shape} and {b.shape}")
     X_new = as_columns("X_new", X_new, d, "as model.B has")
     return B, w, b.ravel(), weight("model.lambda_c", model.lambda_c), X_new
-
-
-def checked_head(head: Any) -> str | None:
-    return None if head is None else check_choice("head", head, ["ridge", "loss"])
 
 
 def checked_loss(loss: Any, Y: Matrix) -> Loss:
