@@ -51,7 +51,7 @@ BUGS = [
     Bug("mrc", "swapped classes", "predictions", "0 read as class 1, 1 read as class 0"),
     Bug("mrc", "the largest residual wins", "predictions", "R negated"),
     Bug("lcc", "lambda_w and lambda_c swapped", "lcc_supervised_code, call 1", "lambda_c = 2 .the value of lambda_w"),
-    Bug("lcc", "lambda_c halved", "lcc_supervised_code, call 1", r"lambda_c = 0\.(05|0499)"),
+    Bug("lcc", "lambda_c halved", "lcc_supervised_code, call 1", r"lambda_c (= 0\.05|= 0\.0499|halved)"),
     Bug("lcc", "lambda_w squared", "lcc_supervised_code, call 2", r"lambda_w = (4|3\.99)"),
     Bug("lcc", "the coder keeps the first B", "lcc_supervised_code, call 2", "start_B in place of lcc_basis_B_1"),
     Bug("lcc", "stale w", "lcc_supervised_code, call 2", "zero in place of w"),

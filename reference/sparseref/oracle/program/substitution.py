@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,12 +18,13 @@ from sparseref.oracle.contract import Values
 from sparseref.oracle.program.candidates import WRONG_INPUT, Candidates, Substitution
 from sparseref.oracle.program.dump import Dump
 from sparseref.oracle.program.failure import ALL, Failure, Samples
+from sparseref.oracle.verdict import Condition, Verdict
 
 SECONDS = 20  # of processor time that the search may take
 VERDICTS = 20  # or so many times what the verdict on the result took, if that is more
 SCREENED = 6  # the samples that a substitution must pass before it is tried on all
 FARTHEST = 1e6  # the search for a setting's value reaches so many times above and below the dump's
-SCANNED = 25  # the values in each of its two scans. The miss has jumps, so a golden section must begin close by.
+SCANNED = 25  # the values in each of its two scans. The miss may have other dips, so a golden section must begin close by.
 PINNED = 1.5  # a value so found counts only if the result is wrong again at this factor above and below it
 CLEAR = 10  # a miss of fewer tolerances could be cured by any small change
 EVIDENCE = 4  # a result with fewer numbers, or fewer wrong classes, could fit a substitution by chance
@@ -101,25 +103,21 @@ class Search:
     def is_explained_by(self, substitution: Substitution) -> bool:
         sources = substitution.sources()
         results = self.failure.results | substitution.results()
-        if self.ratio(sources, results, self.screened) > 1 or self.ratio(sources, results, ALL) > 1:
+        if not self.trial(sources, results, self.screened).ok or not self.trial(sources, results, ALL).ok:
             return False
         # Some inputs let any result pass, as codes of zeros do any dictionary. They explain nothing.
         scrambled = {name: np.roll(result, 1) for name, result in results.items()}
-        return self.ratio(sources, scrambled, ALL) > 1
+        return not self.trial(sources, scrambled, ALL).ok
 
-    def ratio(self, sources: Values, results: Values, samples: Samples) -> float:
-        """The miss over its tolerance, so at most 1 for a right result. It is infinite if that cannot be judged."""
+    def trial(self, sources: Values, results: Values, samples: Samples) -> Verdict:
         if time.thread_time() > self.deadline:
             raise OutOfTime
         self.trials += 1
         try:
             with np.errstate(all="ignore"):
-                verdict = self.failure.judge(sources, results, samples)
-        except (ValueError, MemoryError):  # the step does not take such a value
-            return math.inf
-        if verdict.status == "unjudged" or math.isnan(verdict.worst.ratio):
-            return math.inf
-        return verdict.worst.ratio
+                return self.failure.judge(sources, results, samples)
+        except (ValueError, MemoryError):
+            return replace(self.failure.verdict, conditions=(Condition("the step takes such a value"),))
 
     def fitted_settings(self) -> Iterator[Substitution]:
         for name, given in self.failure.sources.items():
@@ -128,19 +126,29 @@ class Search:
 
     def fitted(self, name: str, given: float) -> Iterator[Substitution]:
         """The value at which the result misses least, by a coarse scan, a fine scan, and then a golden section."""
-        def ratio_at(value: float) -> float:
-            return self.ratio({name: float(value)}, self.failure.results, self.screened)
+        def verdict_at(value: float) -> Verdict:
+            return self.trial({name: float(value)}, self.failure.results, self.screened)
+
+        def miss_at(value: float) -> float:
+            return total_miss(verdict_at(value), self.failure.verdict)
 
         middle = given or 1.0
         bracket = (middle / FARTHEST, middle, middle * FARTHEST)
         for _ in range(2):
             values = np.geomspace(bracket[0], bracket[-1], SCANNED)
-            best = int(np.argmin([ratio_at(value) for value in values]))
+            best = int(np.argmin([miss_at(value) for value in values]))
             if best in (0, SCANNED - 1):
                 return
             bracket = (values[best - 1], values[best], values[best + 1])
         accuracy = 100 * precision_named(self.failure.verdict.precision).eps  # just above the rounding of the miss
         with suppress(ValueError):  # scipy's refusal of a level stretch, where the result says nothing of the setting
-            value = float(minimize_scalar(ratio_at, bracket, method="golden", options={"xtol": accuracy}).x)
-            if value != given and ratio_at(value / PINNED) > 1 and ratio_at(value * PINNED) > 1:
+            value = float(minimize_scalar(miss_at, bracket, method="golden", options={"xtol": accuracy}).x)
+            if value != given and not verdict_at(value / PINNED).ok and not verdict_at(value * PINNED).ok:
                 yield self.candidates.setting(name, value)
+
+
+def total_miss(verdict: Verdict, failed: Verdict) -> float:
+    """Of the conditions that the failure violates. The others come and go, and would make the sum jump."""
+    misses = {condition.name: condition.miss for condition in verdict.conditions}
+    violated = [condition.name for condition in failed.conditions if condition.status == "wrong"]
+    return sum(misses.get(name, math.inf) for name in violated)
