@@ -21,14 +21,14 @@ class Bug(NamedTuple):
 COLUMN_MAJOR = "written in column-major order"
 BUGS = [
     Bug("mrc", "another width in training", "mrc_init, call 1", r"gamma = 0\.00285"),
-    Bug("mrc", "a half in the exponent", "mrc_init, call 1", r"gamma = 0\.(01|00999)"),
+    Bug("mrc", "a half in the exponent", "mrc_init, call 1", r"gamma = 0\.01 "),
     Bug("mrc", "polynomial without coef0", "mrc_init, call 1", "zero in place of coef0"),
     Bug("mrc", "A dumped column-major", "mrc_init, call 1", "A itself read in column-major"),
     Bug("mrc", "stale Z", "mrc_code, call 2", "mrc_init_A in place of mrc_transform_A_1"),
     Bug("mrc", "stale D", "mrc_code, call 2", "mrc_dictionary_D_1 in place of mrc_transform_D_1"),
     Bug("mrc", "T0 - 1", "mrc_code, call 1", "T0 = 1 in place of 2"),
     Bug("mrc", "T0 + 1", "mrc_code, call 1", "T0 = 3 in place of 2"),
-    Bug("mrc", "alpha = 1", "mrc_code, call 1", r"alpha = (1|1\.00\d*|0\.999\d*) "),
+    Bug("mrc", "alpha = 1", "mrc_code, call 1", "alpha = 1[ ,]"),
     Bug("mrc", "atoms taken as blocks", "mrc_code, call 1", "atom_labels sorted"),
     Bug("mrc", "codes dumped column-major", "mrc_code, call 1", "X itself read in column-major"),
     Bug("mrc", "Z column-major", "mrc_code, call 1", f"Z {COLUMN_MAJOR}"),
@@ -41,6 +41,7 @@ BUGS = [
     Bug("mrc", "stage 3 gets the first A", "mrc_transform, call 2", "mrc_init_A in place of mrc_transform_A_1"),
     Bug("mrc", "T0 - 1 at test", "mrc_residuals, call 1", "T0 = 1 in place of 2"),
     Bug("mrc", "another width at test time", "mrc_residuals, call 1", r"gamma = 0\.0204"),
+    Bug("mrc", "gamma doubled at test time", "mrc_residuals, call 1", r"gamma = 0\.04 "),
     Bug("mrc", "polynomial of degree 3 at test time", "mrc_residuals, call 1", "degree = 3 in place of 2"),
     Bug("mrc", "new samples normalised", "mrc_residuals, call 1", "Y_new scaled to columns of length 1"),
     Bug("mrc", "the last but one A predicts", "mrc_residuals, call 1", "transform_A_1 in place of mrc_transform_A_2"),
@@ -51,8 +52,8 @@ BUGS = [
     Bug("mrc", "swapped classes", "predictions", "0 read as class 1, 1 read as class 0"),
     Bug("mrc", "the largest residual wins", "predictions", "R negated"),
     Bug("lcc", "lambda_w and lambda_c swapped", "lcc_supervised_code, call 1", "lambda_c = 2 .the value of lambda_w"),
-    Bug("lcc", "lambda_c halved", "lcc_supervised_code, call 1", r"lambda_c (= 0\.05|= 0\.0499|halved)"),
-    Bug("lcc", "lambda_w squared", "lcc_supervised_code, call 2", r"lambda_w = (4|3\.99)"),
+    Bug("lcc", "lambda_c halved", "lcc_supervised_code, call 1", r"lambda_c (= 0\.05 |halved)"),
+    Bug("lcc", "lambda_w squared", "lcc_supervised_code, call 2", "lambda_w = 4 "),
     Bug("lcc", "the coder keeps the first B", "lcc_supervised_code, call 2", "start_B in place of lcc_basis_B_1"),
     Bug("lcc", "stale w", "lcc_supervised_code, call 2", "zero in place of w"),
     Bug("lcc", "stale codes", "lcc_basis, call 2", "code_S_1 in place of lcc_supervised_code_S_2"),
@@ -62,8 +63,8 @@ BUGS = [
     Bug("lcc", "stale B", "lcc_code, call 1", "lcc_basis_B_1 in place of lcc_basis_B_2"),
     Bug("lcc", "the head sees the training codes", "ridge, call 1", "lcc_supervised_code_S_2 in place of lcc_code_S_1"),
     Bug("lcc", "nu for lambda_r", "ridge, call 1", "the value of nu"),
-    Bug("lcc", "lambda_r times n", "ridge, call 1", r"lambda_r (= 4\.8|= 4\.79|times n)"),
-    Bug("lcc", "another lambda_c at test time", "lcc_code, call 2", r"lambda_c = 0\.(12|119)"),
+    Bug("lcc", "lambda_r times n", "ridge, call 1", r"lambda_r (= 4\.8 |times n)"),
+    Bug("lcc", "another lambda_c at test time", "lcc_code, call 2", r"lambda_c = 0\.12 "),
     Bug("lcc", "the first B at test time", "lcc_code, call 2", "start_B in place of lcc_basis_B_2"),
     Bug("lcc", "B normalised at test time", "lcc_code, call 2", "B scaled to columns of length 1"),
     Bug("lcc", "the loop's w predicts", "predictions", "lcc_basis_w_2 in place of ridge_w"),
@@ -115,5 +116,5 @@ def score(precision, seed):
 
 
 if __name__ == "__main__":
-    score("float64", seed=1)
-    score("float32", seed=2)
+    score("float64", seed=3)
+    score("float32", seed=4)

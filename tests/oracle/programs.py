@@ -128,8 +128,8 @@ def mrc(Y, labels, Y_new, *twists, dtype=np.float64, d=6, n_atoms=4, T0=2, gamma
             checkpoint = A, D
 
     Y_new = choose(Y_new, {"new samples centred": centred(Y_new), "new samples normalised": Y_new / unit(Y_new)})
-    K_new = kernel(Y_new, choose(gamma, {"another width at test time": 1.02 * gamma}),
-                   degree=choose(2, {"polynomial of degree 3 at test time": 3}))
+    new_gamma = choose(gamma, {"another width at test time": 1.02 * gamma, "gamma doubled at test time": 2 * gamma})
+    K_new = kernel(Y_new, new_gamma, degree=choose(2, {"polynomial of degree 3 at test time": 3}))
     if "kernel dumped" in twists:
         dump |= {"K": K, "K_new": K_new}
     A = choose(A, {"the last but one A predicts": old_A, "the first A predicts": first_A})

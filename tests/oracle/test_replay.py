@@ -68,9 +68,19 @@ def test_inputs_that_would_let_any_result_pass_explain_nothing():
     assert "mrc_init_A" in failure.mistake and "zero" not in failure.mistake
 
 
-def test_a_setting_is_found_to_the_digits_that_float64_needs():
-    dump = dump_of("mrc", gamma=0.0123456789)
-    assert "gamma = 0.01235 in place of 0.02" in oracle.replay(dump | {"gamma": 0.02}).failures[0].mistake
+@pytest.mark.parametrize(("paper", "name", "words"), [
+    ("mrc", "gamma", "gamma = 0.01235 in place of 0.02"),
+    ("lcc", "lambda_c", "lambda_c = 0.01235 in place of 0.02"),  # the lasso has a coarse and a fine condition
+])
+def test_a_setting_is_found_to_the_digits_that_float64_needs(paper, name, words):
+    dump = dump_of(paper, iterations=1, **{name: 0.0123456789})
+    assert words in oracle.replay(dump | {name: 0.02}).failures[0].mistake
+
+
+def test_a_setting_is_found_where_the_miss_dips_only_close_to_it():
+    """With a narrow kernel, a gamma far too small misses by less than one that is nearly right."""
+    dump = dump_of("mrc", "gamma doubled at test time", gamma=0.05, iterations=1, precision="float32")
+    assert "gamma = 0.1 in place of 0.05" in oracle.replay(dump, "float32").failures[0].mistake
 
 
 def test_no_cause_is_named_for_one_wrong_prediction():

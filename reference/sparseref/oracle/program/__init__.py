@@ -3,7 +3,9 @@
     dump.py            the dump's variables, by name and call
     replayer.py        what both papers share: answer a call from the dump, and judge it
     mrc.py, lcc.py     each paper's loop and prediction
-    substitution.py    the search for the cause of a wrong result
+    substitution.py    the search for the cause of a wrong result, which failure.py describes
+    candidates.py      the values that it tries
+    fitting.py         its search for any value of a real setting
 """
 
 from collections.abc import Mapping

@@ -2,36 +2,30 @@
 computed from, and judge it again. The substitution explains the result if the result is then right.
 """
 
-import math
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
-from sparseref.oracle.certificates.tolerance import precision_named
 from sparseref.oracle.contract import Values
 from sparseref.oracle.program.candidates import WRONG_INPUT, Candidates, Substitution
 from sparseref.oracle.program.dump import Dump
 from sparseref.oracle.program.failure import ALL, Failure, Samples
+from sparseref.oracle.program.fitting import fitted
 from sparseref.oracle.verdict import Condition, Verdict
 
 SECONDS = 20  # of processor time that the search may take
 VERDICTS = 20  # or so many times what the verdict on the result took, if that is more
-SCREENED = 6  # the samples that a substitution must pass before it is tried on all
-FARTHEST = 1e6  # the search for a setting's value reaches so many times above and below the dump's
-SCANNED = 25  # the values in each of its two scans. The miss may have other dips, so a golden section must begin close by.
-PINNED = 1.5  # a value so found counts only if the result is wrong again at this factor above and below it
 CLEAR = 10  # a miss of fewer tolerances could be cured by any small change
 EVIDENCE = 4  # a result with fewer numbers, or fewer wrong classes, could fit a substitution by chance
 NAMED = 3  # the most substitutions that a verdict spells out
 
-NOT_EXPLAINED = ("No substitution of an input or a setting explains the result. So either the computation itself is at "
-                 "fault, or it was given an input that was not dumped.")
+NOT_EXPLAINED = ("No other value that was tried for an input or a setting explains the result. So the computation "
+                 "itself is probably at fault, or else it was given an input that was not dumped.")
 TOO_LITTLE = "No cause was looked for: the result misses by too little, or holds too little, to tell causes apart."
 OUT_OF_TIME = ("The search for a cause ran out of time after {trials} trials, none of which explained the result. "
                "To have it finish, replay a smaller run.")
@@ -85,10 +79,10 @@ class Search:
         self.deadline = time.thread_time() + seconds  # this clock ignores other programs, and the threads of BLAS
         self.trials = 0
         self.found: list[Substitution] = []
-        self.screened: Samples = ALL
+        self.screened: Samples = ALL  # those that a substitution must pass before it is tried on all
         if failure.samples:
-            spread = np.linspace(0, failure.samples - 1, SCREENED).astype(int)
-            self.screened = np.union1d(spread, [max(failure.verdict.worst.sample, 0)])
+            worst = max(failure.verdict.worst.sample, 0)
+            self.screened = np.unique([worst, failure.samples - 1])
 
     def run(self) -> None:
         """The simplest explanations win: a value that is at hand, then any value of one setting, then several."""
@@ -122,33 +116,9 @@ class Search:
     def fitted_settings(self) -> Iterator[Substitution]:
         for name, given in self.failure.sources.items():
             if isinstance(given, float):
-                yield from self.fitted(name, given)
+                value = fitted(partial(self.trial_of_setting, name), given, self.failure.verdict)
+                if value is not None and value != given:
+                    yield self.candidates.setting(name, value)
 
-    def fitted(self, name: str, given: float) -> Iterator[Substitution]:
-        """The value at which the result misses least, by a coarse scan, a fine scan, and then a golden section."""
-        def verdict_at(value: float) -> Verdict:
-            return self.trial({name: float(value)}, self.failure.results, self.screened)
-
-        def miss_at(value: float) -> float:
-            return total_miss(verdict_at(value), self.failure.verdict)
-
-        middle = given or 1.0
-        bracket = (middle / FARTHEST, middle, middle * FARTHEST)
-        for _ in range(2):
-            values = np.geomspace(bracket[0], bracket[-1], SCANNED)
-            best = int(np.argmin([miss_at(value) for value in values]))
-            if best in (0, SCANNED - 1):
-                return
-            bracket = (values[best - 1], values[best], values[best + 1])
-        accuracy = 100 * precision_named(self.failure.verdict.precision).eps  # just above the rounding of the miss
-        with suppress(ValueError):  # scipy's refusal of a level stretch, where the result says nothing of the setting
-            value = float(minimize_scalar(miss_at, bracket, method="golden", options={"xtol": accuracy}).x)
-            if value != given and not verdict_at(value / PINNED).ok and not verdict_at(value * PINNED).ok:
-                yield self.candidates.setting(name, value)
-
-
-def total_miss(verdict: Verdict, failed: Verdict) -> float:
-    """Of the conditions that the failure violates. The others come and go, and would make the sum jump."""
-    misses = {condition.name: condition.miss for condition in verdict.conditions}
-    violated = [condition.name for condition in failed.conditions if condition.status == "wrong"]
-    return sum(misses.get(name, math.inf) for name in violated)
+    def trial_of_setting(self, name: str, value: float) -> Verdict:
+        return self.trial({name: float(value)}, self.failure.results, self.screened)
