@@ -70,6 +70,13 @@ def test_copies_are_found_in_a_narrow_table_whichever_side_was_rounded(change, w
             fitted(training).certify(given[:300], np.arange(300) % 2, "hold-out")
 
 
+@pytest.mark.parametrize("change", [through_text("%.1f"), through_text("%.3g"), lambda rows: rows.round(1)])
+def test_copies_are_found_whichever_way_numbers_halfway_were_rounded(change):
+    rows = np.random.default_rng(0).integers(1000, 1200, size=(1000, 4)) / 100
+    with pytest.raises(ValueError, match="300 of the 300 rows of X are copies"):
+        fitted(rows).certify(change(rows[:300]), np.arange(300) % 2, "hold-out")
+
+
 @pytest.mark.parametrize("table", [
     lambda rng: rng.normal(size=(4000, 1)), lambda rng: rng.normal(size=(4000, 3)),
     lambda rng: rng.standard_cauchy(size=(4000, 20)), lambda rng: rng.permutation(load_digits()[0]),

@@ -115,6 +115,20 @@ def test_on_the_bundled_digits_the_same_sample_bound_beats_a_constant():
     assert certificate.bound < 0.8 < certificate.constant
 
 
+def test_a_same_sample_certificate_fits_the_model_s_own_kind_of_head_once():
+    calls = []
+
+    def ridge(S, Y, lambda_r):
+        calls.append(S)
+        return fast.ridge(S, -Y, lambda_r)  # a head that shows in the result
+
+    X, _ = draw(3000, np.random.default_rng(0))
+    model = SupervisedLCCClassifier(4, max_iter=1).fit(X, X[:, 0] > 0)
+    assert model.certify(X, X[:, 0] > 0).empirical < 0.1
+    assert model.set_params(backend=SimpleNamespace(ridge=ridge)).certify(X, X[:, 0] > 0).empirical > 0.4
+    assert len(calls) == 1
+
+
 def test_stability_certifies_the_fitted_model_itself_even_with_a_module_for_its_backend():
     X, y = draw(300, np.random.default_rng(0))
     model = SupervisedLCCRegressor(4, max_iter=2, backend=fast).fit(X, y)

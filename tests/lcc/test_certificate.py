@@ -31,9 +31,13 @@ PHI = lcc_code(lifted(H), H.B, H.lambda_c)
 def sample(w, b, n=10**5, codes=lambda h: PHI):
     """Four samples that stand for n, with targets that the head (w, b) meets exactly on H's atoms."""
     Y = w.T @ PHI + b[:, None]
+
+    def head(Phi):
+        return w + 0 * Phi[:, :1], b
+
     return SimpleNamespace(
         n=n, cap=CAP, cap_bits=CAP_BITS, class_bits=CLASS_BITS, lifted=lifted, codes=codes, say=lambda text: None,
-        head=lambda Phi: (w + 0 * Phi[:, :1], b),
+        head=head, quick_head=head,
         risk=lambda F, radius=0: np.minimum(1, ((np.abs(F - Y) + radius) / CAP) ** 2).mean(),
     )
 

@@ -20,6 +20,7 @@ CROWDED = 0.01        # the share of training rows whose nearest neighbours set 
 DIMENSIONS = 16       # a wider table is projected on this many random directions, so that a tree can search it
 BLOCK_FLOATS = 2**16  # the entries of a table that are projected at a time
 LAST_BITS = 1e-14     # the relative error of rounding to decimal digits in binary arithmetic
+MOST_DIGITS = 10      # a finer rounding moves a row by far less than any radius
 
 
 def copies(X: Matrix, training: Matrix, mean: Vector, scale: float) -> NDArray[np.bool_]:
@@ -59,17 +60,20 @@ def projected(X: Matrix, rounding: Rounding, mean: Vector, scale: float) -> Matr
 
 
 def roundings_of_one(X: Matrix, training: Matrix) -> Iterator[Rounding]:
-    """From each family, the coarsest rounding that leaves one of the tables as it is, and changes the other."""
+    """From each family, the coarsest rounding that leaves a table as it is, unless it leaves both so."""
     for family in ROUNDINGS:
         for rounding in family:
-            if keeps(rounding, X) != keeps(rounding, training):
+            kept = [keeps(rounding, X), keeps(rounding, training)]
+            if not any(kept):
+                continue
+            if not all(kept):
                 yield rounding
-                break
+            break
 
 
 def keeps(rounding: Rounding, X: Matrix) -> bool:
-    rows = spaced_rows(X)
-    return np.allclose(rounding(rows), rows, rtol=LAST_BITS, atol=0)
+    blocks = blocks_of(spaced_rows(X), BLOCK_FLOATS // X.shape[1])
+    return all(np.allclose(rounding(block), block, rtol=LAST_BITS, atol=0) for block in blocks)
 
 
 def unrounded(X: Matrix) -> Matrix:
@@ -82,21 +86,28 @@ def to_type(dtype: type[np.floating], X: Matrix) -> Matrix:
 
 
 def to_decimals(count: int, X: Matrix) -> Matrix:
-    """As a text file written with "%.4f" has it, for a count of 4."""
     return np.round(X, count)
 
 
 def to_significant_digits(count: int, X: Matrix) -> Matrix:
-    """As a text file written with "%.4g" has it, for a count of 4."""
     sizes = np.maximum(np.abs(X), 1e-290)  # zero has no first digit
     first_digit = np.floor(np.log10(sizes))
     shift = 10.0 ** (count - 1 - first_digit)
     return np.asarray(np.round(X * shift) / shift)
 
 
-ROUNDINGS: list[list[Rounding]] = [  # what narrower types and text files do to numbers, from coarse to fine
+def printed(form: str, rounding: Rounding, X: Matrix) -> Matrix:
+    """X as a text file has it. A quick `rounding` agrees with printing in that `form`, but for numbers halfway."""
+    halfway = rounding(X * (1 - LAST_BITS)) != rounding(X * (1 + LAST_BITS))
+    decided = X.copy()
+    decided[halfway] = [float(form % number) for number in X[halfway]]
+    return rounding(decided)
+
+
+ROUNDINGS: list[list[Rounding]] = [  # what narrower types and text files do to numbers, each from coarse to fine
     [np.trunc],
     [partial(to_type, np.float16), partial(to_type, np.float32)],
-    [partial(to_decimals, count) for count in range(13)],
-    [partial(to_significant_digits, count) for count in range(1, 13)],
+    [partial(to_decimals, count) for count in range(MOST_DIGITS + 1)],
+    [partial(printed, f"%.{count}f", partial(to_decimals, count)) for count in range(MOST_DIGITS + 1)],
+    [partial(printed, f"%.{count}g", partial(to_significant_digits, count)) for count in range(1, MOST_DIGITS + 1)],
 ]

@@ -48,11 +48,6 @@ class Task:
     def in_units_of_Y(self, w: Matrix, b: Vector) -> tuple[Matrix, Vector]:
         return self.scale * w, self.scale * b + self.mean
 
-    def head(self, Phi: Matrix) -> tuple[Matrix, Vector]:
-        """A head for the codes Phi of the same samples."""
-        w, b = self.steps.ridge(S=Phi, Y=self.targets, lambda_r=self.lambda_r)
-        return self.in_units_of_Y(w, b)
-
 
 class SupervisedLCC(Transformer, Storable):
     """What the regressor and the classifier share. Y always holds the targets as columns, (q, n)."""

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from sparseref import fast
 from sparseref.estimators.progress import Reporter
 from sparseref.estimators.rows import lift
 from sparseref.estimators.ties import EQUAL_SCORES
 from sparseref.lcc.certificate import Head, Predictor
 from sparseref.lcc.description import FLOAT, integer_bits, text_bits
 from sparseref.plumbing.arrays import Matrix, Vector
+from sparseref.plumbing.backend import Step
 
 DIGITS = 4  # of the figures in a printed certificate
 
@@ -44,7 +46,14 @@ class Sample:
         return np.asarray(self.task.steps.lcc_code(X=self.lifted(h), B=h.B, lambda_c=h.lambda_c))
 
     def head(self, Phi: Matrix) -> Head:
-        w, b = self.task.head(Phi)
+        return self.head_by(self.task.steps.ridge, Phi)
+
+    def quick_head(self, Phi: Matrix) -> Head:
+        return self.head_by(fast.ridge, Phi)
+
+    def head_by(self, step: Step, Phi: Matrix) -> Head:
+        w, b = step(S=Phi, Y=self.task.targets, lambda_r=self.task.lambda_r)
+        w, b = self.task.in_units_of_Y(w, b)
         return w / self.units, b / self.units
 
     def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:

@@ -1,6 +1,6 @@
 """The five ways to apply the theorems to a trained model. derivations/12-generalization.md lists every bit counted."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from typing import NamedTuple, Protocol
 
@@ -57,6 +57,9 @@ class Sample(Protocol):
     def head(self, Phi: Matrix) -> Head:
         """A head that is fitted to these features of the samples."""
 
+    def quick_head(self, Phi: Matrix) -> Head:
+        """The same by ridge regression, whatever the model's loss."""
+
     def risk(self, F: Matrix, radius: Matrix | float = 0) -> float:
         """The mean loss of the outputs F (q, n); with a radius, of the worst outputs within it."""
 
@@ -77,20 +80,26 @@ def hold_out(h: Predictor, sample: Sample, delta: float) -> Result:
 def split_sample(h: Predictor, sample: Sample, delta: float) -> Result:
     """Theorem 1 for a new, rounded head. One bit says whether it is described from zero, or from the old head."""
     origins = [zero_head(h), (h.w, h.b)]
-    return rounded_head(h, sample, delta, paid=1, tries=product(origins, (COARSEST, *ROUNDED)))
+    return rounded_head(h, sample, sample.head, delta, paid=1, tries=product(origins, (COARSEST, *ROUNDED)))
 
 
 def same_sample(h: Predictor, sample: Sample, delta: float) -> Result:
-    """Theorem 1 for rounded atoms and a new, rounded head. The old head saw these samples, so it is no origin."""
+    """Theorem 1 for rounded atoms and a new, rounded head. The old head saw these samples, so it is no origin.
+
+    Any way to choose the atoms' grid is free. Quick heads choose it, so that the model's own kind is fitted only once.
+    """
+    tries = list(product([zero_head(h)], ROUNDED))
     results: list[Result] = []
+    prices = []
     for number, finer in enumerate(ROUNDED, start=1):
         rounded, map_bits = rounded_map(h, top_exponent(h.B[:-1]) - finer)
         if cannot_beat(results, map_bits, sample.n, delta):
             break
         sample.say(f"grid {number} of at most {len(ROUNDED)}")
-        tries = product([zero_head(h)], ROUNDED)
-        results.append(rounded_head(rounded, sample, delta, paid=map_bits + sample.class_bits, tries=tries))
-    return best(results)
+        prices.append(map_bits + sample.class_bits)
+        results.append(rounded_head(rounded, sample, sample.quick_head, delta, prices[-1], tries))
+    chosen = min(range(len(results)), key=lambda i: rank(results[i]))
+    return rounded_head(results[chosen].h, sample, sample.head, delta, prices[chosen], tries)
 
 
 def stability(h: Predictor, sample: Sample, delta: float) -> Result:
@@ -131,10 +140,13 @@ def rademacher(h: Predictor, sample: Sample, delta: float) -> Result:
     return Result(rademacher_bound(risk, Psi, norm, delta), risk, None, new)
 
 
-def rounded_head(h: Predictor, sample: Sample, delta: float, paid: int, tries: Iterable[tuple[Head, int]]) -> Result:
+def rounded_head(
+    h: Predictor, sample: Sample, fit: Callable[[Matrix], Head], delta: float, paid: int,
+    tries: Iterable[tuple[Head, int]],
+) -> Result:
     """Theorem 1 for a new head on h's atoms, as an origin plus a difference on a grid: the best of these `tries`."""
     Phi = sample.codes(h)
-    w, b = sample.head(Phi)
+    w, b = fit(Phi)
     results = []
     for (w_0, b_0), finer in tries:
         w_grid = Grid.of(w - w_0, top_exponent(w - w_0) - finer)
@@ -168,4 +180,8 @@ def head_cells(h: Predictor) -> Iterator[tuple[Grid, Grid]]:
 
 
 def best(results: list[Result]) -> Result:
-    return min(results, key=lambda result: (result.bound, result.risk))
+    return min(results, key=rank)
+
+
+def rank(result: Result) -> tuple[float, float]:
+    return result.bound, result.risk
