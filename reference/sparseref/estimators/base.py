@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sparseref.estimators import ties
 from sparseref.estimators.conventions import Conventions, global_output, sklearn_exception
-from sparseref.estimators.progress import Callback, Progress
+from sparseref.estimators.progress import Callback
 from sparseref.estimators.validation import (
     as_labels,
     as_quantities,
@@ -19,8 +19,6 @@ from sparseref.estimators.validation import (
 )
 from sparseref.plumbing.arrays import Labels, Matrix, Vector
 from sparseref.plumbing.checks import check_callback, check_choice, column_names, warn
-
-__all__ = ["Callback", "Classifier", "Estimator", "Progress", "Regressor", "Transformer"]
 
 Self = TypeVar("Self", bound="Estimator")
 
