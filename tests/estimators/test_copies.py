@@ -61,6 +61,12 @@ def test_training_rows_are_refused_however_they_repeat_and_were_stored(training)
             model.certify(change(X[:120]), COINS[:120], "hold-out")
 
 
+@pytest.mark.parametrize("training", ["plain", "doubled", "oversampled"])
+def test_repeats_do_not_hide_copies_that_were_rounded_in_other_units(training):
+    with pytest.raises(ValueError, match="120 of the 120 rows of X are copies"):
+        fitted(TRAINING[training]).certify((np.pi * X[:120]).round(2) / np.pi, COINS[:120], "hold-out")
+
+
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize(("width", "offset"), [(1, 0), (2, 1000), (5, 0)])
 def test_copies_are_found_in_a_narrow_table_whichever_side_was_rounded(change, width, offset):

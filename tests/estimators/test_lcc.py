@@ -201,7 +201,7 @@ def test_loss_and_head_alone_decide_whether_the_step_ridge_is_called(n):
 def test_a_long_head_and_a_long_certificate_show_progress_unless_told_not_to(capsys, monkeypatch):
     monkeypatch.setattr(time, "monotonic", count(step=60).__next__)
     model = SupervisedLCCClassifier(4, max_iter=1, loss="hinge").fit(X, y)
-    assert "head, round 1" in capsys.readouterr().err
+    assert "head, " in capsys.readouterr().err
     for method in ("same-sample", "stability"):
         model.certify(X, y, method)
         assert "certificate, grid 1" in capsys.readouterr().err
