@@ -123,6 +123,20 @@ def test_orthogonality_that_lapack_may_lose_in_float32_is_neither_wrong_nor_righ
         assert oracle.check("mrc_init", inputs, np.eye(521, 1) * np.sqrt((1 + error) / 2), "float32").status == status
 
 
+def test_a_printed_start_that_has_lost_some_orthogonality_is_still_judged_by_its_span():
+    inputs = {"K": np.diag([3, 3, 1]), "d": 2}
+    for A, status in [([[1, 2e-4], [0, 1], [0, 0]], "unjudged"), ([[1, 2e-4], [0, 0], [0, 1]], "wrong"),
+                      ([[1, 4e-3], [0, 1], [0, 0]], "wrong")]:
+        assert oracle.check("printed_init", inputs, A, "float32").status == status
+
+
+def test_a_target_that_is_zero_may_have_any_weights_that_cancel():
+    inputs = {"S": np.outer([1, 3], [0.1, 0.7, -0.3]), "Y": np.zeros((1, 3)), "lambda_r": 0}
+    assert oracle.check("ridge", inputs, ([[0.3], [-0.1]], [0])).ok
+    verdict = oracle.check("ridge", inputs, ([[0.3], [0.1]], [0]))
+    assert verdict.status == "wrong" and "nan" not in verdict.reason
+
+
 def test_any_eigenvectors_of_a_tied_eigenvalue_pass():
     assert oracle.check("mrc_init", {"K": np.diag([4, 1, 1]), "d": 2}, [[0, 0.5], [0.6, 0], [-0.8, 0]]).ok
 

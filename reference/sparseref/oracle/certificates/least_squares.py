@@ -86,11 +86,13 @@ class Design:
 
         eps = self.precision.eps
         W = W[:, self.used]
+        terms = self.norm * lengths(W.reshape(len(scale), -1).T)  # |W| |F|, the size of what may cancel in W F
+        scale = np.where(scale > 0, scale, terms)  # if the data are zero, W F has to vanish beside its own terms
         residual = T - W @ self.F
         best = size(T @ self.V * (self.norm / self.sigma))  # |W| |F| at the minimiser of least norm
         rounding = self.noise * (1 + best + self.kappa) + GROWTH * eps * self.kappa * (best + self.kappa)
         # A minimiser may lie far out in the null space, where its own digits are coarser.
-        digits = np.minimum(eps * size(W * self.norm), LIMIT / 2)
+        digits = np.minimum(eps * relative(terms, scale), LIMIT / 2)
         unexplained = T - T @ self.row_space @ self.row_space.T
         return Fit(
             scale=scale,

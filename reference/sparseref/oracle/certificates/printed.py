@@ -15,13 +15,22 @@ from sparseref.plumbing.arrays import Matrix, Vector
 
 ORTHONORMAL = "constraint A'A = I, Figure 1 as printed"
 STRICT = 1e-5  # for `solved`: A'A = I does not involve K, so only the residual can show that K was rounded
+CLUSTER = 1e-3  # LAPACK's default solver takes eigenvalues so close as separate, and magnifies rounding by the inverse
 
 
 def orthonormality(A: Matrix, precision: Precision) -> Condition:
     condition = eigen.identity(ORTHONORMAL, "A'A", A.T @ A, precision.noise(len(A)), precision)
+    may_be_solver = condition.miss <= GROWTH * precision.eps * max(len(A), 1 / CLUSTER)
+    if condition.status == "wrong" and may_be_solver:
+        return replace(condition, doubt=eigen.MRRR)
     if condition.status == "right" and condition.miss * A.shape[1] > 2 * LOST:  # as a large tol may allow
         return replace(condition, doubt=eigen.TOO_FAR)
     return condition
+
+
+def has_span(constraint: Condition) -> bool:
+    """Whether the columns are near enough to orthonormal for their span to be judged."""
+    return constraint.status == "right" or constraint.doubt == eigen.MRRR
 
 
 def printed_init(inputs: Values, outputs: Values, precision: Precision, partial: bool = False) -> Iterator[Condition]:
@@ -29,7 +38,7 @@ def printed_init(inputs: Values, outputs: Values, precision: Precision, partial:
     A = outputs["A"]
     constraint = orthonormality(A, precision)
     yield constraint
-    if constraint.status != "right":
+    if not has_span(constraint):
         return
     unit = np.abs(inputs["K"]).max() or 1.0
     values, V = scipy.linalg.eigh(A.T @ (inputs["K"] @ A) / unit)
@@ -45,7 +54,7 @@ def printed_transform(inputs: Values, outputs: Values, precision: Precision) -> 
     K.decompose([problem.A])  # for its norm alone
     constraint = orthonormality(A, precision)
     yield constraint
-    if constraint.status != "right":
+    if not has_span(constraint):
         return
     objection = K.objection(1) or problem.objection()
     if objection:
