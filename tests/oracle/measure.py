@@ -52,8 +52,8 @@ def hard():
     tally(cases, RIGHT | {("literal", "float64"): judged_steps(steps)})
 
 
-def drawn(start=0, stop=128, most_samples=300, *names):
-    """Each right port on the drawn cases from `start` to `stop` that have at most so many samples.
+def drawn(start=0, stop=128, largest=300, *names):
+    """Each right port on the drawn cases from `start` to `stop` whose sizes are at most `largest`.
 
     `names` chooses among the ports, "fast" and "literal". An undecidable case, which a run replaces, counts apart.
     """
@@ -63,7 +63,7 @@ def drawn(start=0, stop=128, most_samples=300, *names):
     for index in range(start, stop):
         for step in STEPS:
             recipe = search.drawn(step, 0, index)
-            if recipe.sizes.get("N", recipe.sizes.get("n")) > most_samples:
+            if max(recipe.sizes.values()) > largest:
                 continue
             case = recipe.without("alpha").case() if "fast" not in names else recipe.case()
             for (name, precision), port in chosen.items():

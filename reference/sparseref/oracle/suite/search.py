@@ -68,7 +68,7 @@ def candidates(step: str) -> Iterator[tuple[str, float, Iterable[Any]]]:
     elif step != "ridge":
         yield "samples", 0.35, traits.SAMPLES
     if "D" in arguments or "B" in arguments:
-        yield "lengths", 0.35, traits.LENGTHS
+        yield "lengths", 0.45, ["1", "1", "1", *traits.LENGTHS]
     if "D" in arguments:
         yield "atom scale", 0.15, MILD_SCALES
     if "Y" in arguments:
@@ -95,7 +95,7 @@ def candidates(step: str) -> Iterator[tuple[str, float, Iterable[Any]]]:
             yield name, 0.75, LASSO_WEIGHTS if is_lasso else WEIGHTS
     if step in WITH_ALPHA:
         yield "alpha", 0.4, ALPHAS
-    yield "layout", 0.3, [Layout(order, name) for order in ORDERS for name in ["", *matrices]]
+    yield "layout", 0.4, [Layout(order, name) for order in ORDERS for name in ["", "", *matrices]]
     yield "second call", 0.35, changes(step)
 
 

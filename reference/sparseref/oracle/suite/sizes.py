@@ -1,7 +1,7 @@
 """The sizes of a drawn case. Many cases are small. In the others, one or two *leading* sizes are large."""
 
 from collections.abc import Mapping
-from itertools import combinations
+from itertools import combinations, product
 
 from numpy.random import RandomState
 
@@ -40,7 +40,7 @@ GIANT_SAMPLES = {
     "printed_transform": 2**10,
     "l1_code": 2**16,
 }
-GIANT_CODES = 2**22  # entries
+GIANT_CODES = (2**9 + 1, 2**13)  # atoms and samples
 WITH_GIANT_CODES = ("omp", "mrc_code", "mrc_residuals", "lcc_code", "lcc_supervised_code")
 
 
@@ -68,7 +68,7 @@ def drawn_sizes(dealer: Dealer, rng: RandomState) -> dict[str, int]:
         sizes = {letter: log_uniform(rng, least, small[letter]) for letter in letters}
         sizes |= {letter: log_uniform(rng, small[letter], large[letter]) for letter in leaders}
     sizes = affordable(step, sizes, leaders, budget)
-    whole = {letter: near_round_number(rng, size) for letter, size in sizes.items()}
+    whole = {letter: near_round_number(dealer, letter, size) for letter, size in sizes.items()}
     return coinciding(dealer, with_room(step, whole, leaders), budget)
 
 
@@ -85,18 +85,15 @@ def tiny_sizes(rng: RandomState, step: str) -> dict[str, int]:
     return {letter: int(rng.randint(TINY - 1, TINY + 2)) for letter in letters_of(step)}
 
 
-def just_beyond(rng: RandomState, limit: int) -> int:
-    return int(rng.randint(limit + 1, limit + limit // 25))
-
-
 def with_giant_samples(rng: RandomState, step: str) -> dict[str, int]:
-    return tiny_sizes(rng, step) | {sample_letter(step): just_beyond(rng, GIANT_SAMPLES[step])}
+    """One sample more than a power of two, and so a batch of any smaller power leaves one over."""
+    return tiny_sizes(rng, step) | {sample_letter(step): GIANT_SAMPLES[step] + 1}
 
 
 def with_giant_codes(rng: RandomState, step: str) -> dict[str, int]:
+    """The samples are a power of two, and so a batch of any smaller power leaves none over."""
     atom_letter = "K" if "K" in letters_of(step) else "m"
-    atoms = just_beyond(rng, 2**9)
-    samples = just_beyond(rng, GIANT_CODES // atoms)
+    atoms, samples = GIANT_CODES
     return tiny_sizes(rng, step) | {atom_letter: atoms, sample_letter(step): samples}
 
 
@@ -141,16 +138,16 @@ def with_room(step: str, sizes: dict[str, int], leaders: tuple[str, ...]) -> dic
     return sizes
 
 
-def near_round_number(rng: RandomState, size: float) -> int:
+def near_round_number(dealer: Dealer, letter: str, size: float) -> int:
     """Often a size that a tile or a batch divides, or one next to it."""
     whole = max(int(size), 1)
     power_of_two = 2 ** (whole.bit_length() - 1)
     power_of_ten = 10 ** (len(str(whole)) - 1)
-    units = [1, 1, 1, power_of_two, power_of_two, power_of_two // 2, power_of_two // 2, power_of_ten]
-    unit = units[rng.randint(len(units))]
-    offset = OFFSETS[rng.randint(len(OFFSETS))]
-    if unit == 1 or whole < TINY:
+    units = [power_of_two, power_of_two, power_of_two // 2, power_of_ten, power_of_ten]
+    rounding = dealer.dealt(f"rounding of {letter}", list(product(units, OFFSETS)), chance=0.75)
+    if rounding is None or whole < TINY:
         return whole
+    unit, offset = rounding
     return int(round(whole / unit) * unit + offset)
 
 
