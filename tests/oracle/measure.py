@@ -8,6 +8,7 @@ from itertools import groupby
 from types import SimpleNamespace
 
 from oracle import scaled
+from oracle.conjunctions import BUGS
 from oracle.problems import problem, verdict_on
 from oracle.right import RIGHT
 from oracle.shortcuts import SHORTCUTS, hard_case
@@ -76,6 +77,34 @@ def drawn(start=0, stop=128, largest=300, *names):
         print("after", index, dict(counts), flush=True)
 
 
+def first_failure(step, function):
+    """The place in the default search of the first case that catches a wrong port, or None."""
+    judge = replace(Judge.named("float64", None, search.JUDGED_SAMPLES), explains=False)
+    for index in range(search.DEFAULT_SEARCH):
+        if search.drawn(step, 0, index).without("alpha").case().tried_on({step: function}, judge).status == "wrong":
+            return index
+    return None
+
+
+def searched(*kinds):
+    """How many wrong ports of each kind the drawn cases catch, without any other case."""
+    ports = {
+        "mathematics": [(each, each.function) for each in WRONG],
+        "shortcuts": [(each, each.wrong) for each in SHORTCUTS],
+        "scaled": [(each, each.make(each.step, True)) for each in scaled.PAIRS],
+        "conjunctions": [(each, each.make(each.step)) for each in BUGS],
+    }
+    for kind in kinds or ports:
+        places = []
+        for port, function in ports[kind]:
+            place = first_failure(port.step, function)
+            if place is None:
+                print("passes:", port, flush=True)
+            else:
+                places.append(place)
+        print(kind, len(places), "of", len(ports[kind]), "at the places", sorted(places), flush=True)
+
+
 def missed():
     """How many of the bugs of fast code, and of the shortcuts, the stored vectors alone let pass."""
     for ports in ([(pair.step, pair.make(pair.step, True)) for pair in scaled.PAIRS],
@@ -112,5 +141,5 @@ def peers(seeds=100):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)
-    jobs = {job.__name__: job for job in (right, sized, hard, drawn, missed, causes, peers)}
+    jobs = {job.__name__: job for job in (right, sized, hard, drawn, searched, missed, causes, peers)}
     jobs[sys.argv[1]](*(int(word) if word.isdigit() else word for word in sys.argv[2:]))

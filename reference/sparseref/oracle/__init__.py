@@ -1,13 +1,17 @@
-"""Judges any implementation of the steps by certificate. The manual is reference/README.md.
+"""Judges any implementation of the steps by certificate. The manual is reference/oracle.md.
 
-    contract.py, verdict.py            the steps' arguments and results, and what the oracle answers
-    judge.py, certificates/            `check`, and what makes a result right
-    runner.py, suite/, isolation.py    `run`, its cases, and the same in a process that may crash
-    case.py, calls.py                  one call, and how a port's step is called
-    exchange.py, files.py              cases as files: `export` and `grade`
-    program.py, dump.py                `replay`, of a whole program
-    watcher.py                         `watch`
-    promises.py, adapters.py           what is judged in a backend, and other libraries as backends
+    contract.py                  the steps' arguments and results
+    verdict.py, wording.py       what the oracle answers
+    judge.py, certificates/      `check`, and what makes a result right
+    runner.py, suite/            `run`, and its cases
+    shrink.py, repeat.py         how a failure is made small, and repeatable
+    isolation/                   `run` in a process that may crash
+    case.py, calls.py            one call, and how a port's step is called
+    exchange.py, grading.py      `export` and `grade`
+    files.py, formats.py         their files
+    program/                     `replay`, of a whole program
+    watcher.py                   `watch`
+    promises.py, adapters.py     what is judged in a backend, and other libraries as backends
 """
 
 from sparseref.oracle.case import Case

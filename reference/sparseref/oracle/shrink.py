@@ -16,6 +16,8 @@ from sparseref.oracle.verdict import Verdict
 ROUNDS = 3  # over all sizes and traits, since lowering one may free another
 LARGE_CASE = 100_000  # numbers, beyond which chance matters little and one trial must do
 MOST_FLOATS = 5e7  # in all trials together
+OFTEN = 1 / 6  # a failure that comes in a smaller share of the trials cannot show what it needs
+PATIENCE = 10  # times the usual repeats, for a failure that does not come in every trial
 TRIVIAL = 4  # that a failure needs a size to be at least this much is not worth saying
 
 
@@ -39,8 +41,7 @@ def shrunk(
     needs: list[str] = []
     with suppress(Spent):
         shrinker.shrink()
-        if shrinker.always_fails(shrinker.recipe):
-            needs.extend(shrinker.needs())
+        needs.extend(shrinker.needs())
     smallest = shrinker.recipe
     others = [sentence for sentence in smallest.sentences().values() if sentence not in needs]
     found = f"{described(smallest.sizes)}, the smallest failure found"
@@ -58,6 +59,7 @@ class Shrinker:
         self.failure = failure
         self.attempt = attempt
         self.effort = effort
+        self.repeats = effort.repeats
         self.trials = 0
         self.floats = 0
         self.latest = (recipe, failure)  # the last trial that failed
@@ -67,7 +69,7 @@ class Shrinker:
 
     def outcomes(self, recipe: Recipe) -> Iterator[str]:
         """The statuses of a few trials of this recipe, each made only when it is asked for."""
-        for _ in range(self.effort.repeats if recipe.floats() < LARGE_CASE else 1):
+        for _ in range(self.repeats if recipe.floats() < LARGE_CASE else 1):
             if not recipe.is_possible():
                 yield "impossible"
                 return
@@ -139,12 +141,18 @@ class Shrinker:
 
     def needs(self) -> Iterator[str]:
         """What the smallest failure cannot do without, in words."""
+        is_sure = self.always_fails(self.recipe)
+        if not is_sure:  # it needs luck too, so more trials must pass before they show anything
+            self.repeats *= PATIENCE
+            failures = list(self.outcomes(self.recipe)).count("wrong")
+            if failures < OFTEN * self.repeats:
+                return
         for trait, sentence in self.recipe.sentences().items():
             if self.never_fails(self.recipe.without(trait)):
                 yield sentence
         said = set()
         for letter in self.recipe.sizes:
-            sentence = self.need_of(letter)
+            sentence = self.need_of(letter) if is_sure else self.least_size(letter)
             if sentence and sentence not in said:
                 said.add(sentence)
                 yield sentence
@@ -153,15 +161,19 @@ class Shrinker:
         return self.recipe.resized({letter: self.recipe.sizes[letter] + distance for letter in letters})
 
     def need_of(self, letter: str) -> str:
-        size = self.recipe.sizes[letter]
         if self.never_fails(self.moved(1, letter)):
             return self.relation(letter) or self.period(letter) or self.exact_size(letter)
-        if size <= TRIVIAL or not self.never_fails(self.moved(-1, letter)):
-            return ""
-        batch = size - 1
-        if self.never_fails(self.moved(batch - 1, letter)) and self.always_fails(self.moved(batch, letter)):
+        least = self.least_size(letter)
+        batch = self.recipe.sizes[letter] - 1
+        if least and self.never_fails(self.moved(batch - 1, letter)) and self.always_fails(self.moved(batch, letter)):
             return f"{letter} is above {batch} and no multiple of it"
-        return f"{letter} is at least {size}"
+        return least
+
+    def least_size(self, letter: str) -> str:
+        size = self.recipe.sizes[letter]
+        if size > TRIVIAL and self.never_fails(self.moved(-1, letter)):
+            return f"{letter} is at least {size}"
+        return ""
 
     def relation(self, letter: str) -> str:
         """Does the failure come back if another size grows along with this one?"""

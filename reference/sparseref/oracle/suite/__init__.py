@@ -1,4 +1,12 @@
-"""The cases that `run` tries: stored vectors, hard and real cases, and generated cases of awkward sizes."""
+"""The cases that `run` tries.
+
+    vectors.npz                           the stored vectors, for mistakes in the mathematics
+    hard.py, structures.py, real.py       the hard cases, for shortcuts that are exact on easy data
+    recipe.py                             the description of a generated case, which is listed or drawn
+    generated.py, draws.py                the listed cases, and their numbers
+    search.py, sizes.py, dealer.py        how the traits and sizes of a drawn case are chosen
+    building.py, traits.py, exact.py      how its numbers are made from those
+"""
 
 import json
 from collections.abc import Mapping
@@ -31,11 +39,14 @@ def known_steps(backend: object) -> Mapping[str, object]:
 
 def vectors(backend: object = None, precision: str = "float64") -> list[Case]:
     """The stored vectors that `precision` can decide. Given a backend, only those for the steps it has."""
-    double = Judge.named(precision, None).precision.name == "float64"
-    steps, stored, found = known_steps(backend), released(), []
+    is_double = Judge.named(precision, None).precision.name == "float64"
+    steps = known_steps(backend)
+    stored = released()
+    found = []
     for entry in json.loads(stored["manifest"].item()):
-        step, name = entry["step"], entry["name"]
-        if step in steps and (double or entry["float32"]):
+        step = entry["step"]
+        name = entry["name"]
+        if step in steps and (is_double or entry["float32"]):
             inputs = read_inputs(step, {key: stored[f"{name}.{key}"].copy() for key in STEPS[step][0]})
             outputs = {key: stored[f"{name}.output_{key}"].copy() for key in STEPS[step][1]}
             found.append(Case(step, inputs, outputs, name, entry["catches"], entry["float32"]))
@@ -43,7 +54,7 @@ def vectors(backend: object = None, precision: str = "float64") -> list[Case]:
 
 
 def cases(backend: object = None, precision: str = "float64", sizes: Mapping[str, int] | None = None) -> list[Case]:
-    """The stored vectors, the hard cases, the generated ones, and one at your own `sizes`: all that `run` tries."""
+    """The stored vectors, the hard cases, the listed ones, and one at your own `sizes`: all but the drawn cases."""
     later = planned(known_steps(backend), Judge.named(precision, None).precision.name, sizes)
     return vectors(backend, precision) + [source.case() for source in later]
 
@@ -55,4 +66,5 @@ def planned(
     own = own_recipes(list(steps), sizes or {})
     if quick:
         return [*own]
-    return [*hard_recipes(steps, precision), *(recipe for step in steps for recipe in recipes(step)), *own]
+    listed = [recipe for step in steps for recipe in recipes(step)]
+    return [*hard_recipes(steps, precision), *listed, *own]

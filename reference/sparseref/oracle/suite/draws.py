@@ -1,4 +1,4 @@
-"""Random arguments for each step at any size. They are well-conditioned, so that float32 can decide them too."""
+"""The arguments of the listed cases, at any size. They are well-conditioned, so that float32 can decide them too."""
 
 import math
 from collections.abc import Callable
@@ -8,6 +8,8 @@ from numpy.random import RandomState
 
 from sparseref.oracle.contract import STEPS, Values
 from sparseref.plumbing.arrays import Labels, Matrix
+
+MANY_ATOMS = 64  # more than a port's fixed buffer for one code is likely to hold
 
 
 def columns(rng: RandomState, d: int, n: int) -> Matrix:
@@ -22,15 +24,19 @@ def classes(rng: RandomState, C: int, n: int) -> Labels:
 
 def mixtures(rng: RandomState, atoms: Matrix, n: int) -> Matrix:
     """Noise plus an atom. The last atoms and the last coordinate have a large part, so that losing them shows."""
-    (d, K), j = atoms.shape, np.arange(n)
-    samples = atoms[:, np.where(j % 2, rng.randint(K, size=n), (-1 - j // 2) % K)] + 0.6 * columns(rng, d, n)
+    d, K = atoms.shape
+    j = np.arange(n)
+    from_the_end = (-1 - j // 2) % K
+    chosen = np.where(j % 2, rng.randint(K, size=n), from_the_end)
+    samples = atoms[:, chosen] + 0.6 * columns(rng, d, n)
     samples[-1] += rng.choice([-0.3, 0.3], n)
     return samples
 
 
 def sparse_codes(rng: RandomState, K: int, n: int) -> Matrix:
     """Three atoms a sample, so that all are used. The last sample's code is large, so that losing it shows."""
-    X, j = np.zeros((K, n)), np.arange(n)
+    X = np.zeros((K, n))
+    j = np.arange(n)
     for _ in range(2):
         X[rng.randint(K, size=n), j] = 0.4 * rng.standard_normal(n)
     X[(j - n) % K, j] = rng.uniform(1, 2, n) * rng.choice([-1, 1], n)
@@ -56,7 +62,8 @@ def eigen(rng: RandomState, N: int, d: int, K: int = 2, C: int = 2) -> Values:
     kernel[np.diag_indices(N)] += np.linspace(0.01, 0.03, N)  # thousands of equal eigenvalues can defeat LAPACK
     M = Y.T @ (np.eye(len(Y), d) + 0.3 * columns(rng, len(Y), d))
     A = np.linalg.solve(np.linalg.cholesky(M.T @ kernel @ M), M.T).T
-    Z, D = A.T @ kernel, columns(rng, d, K)
+    Z = A.T @ kernel
+    D = columns(rng, d, K)
     X = (sparse_codes(rng, K, N) != 0) * (D.T @ Z) * min(np.sqrt(d) / 2, 3)
     return {"K": kernel, "d": d, "A": A, "D": D, "X": X,
             "labels": classes(rng, C, N), "atom_labels": classes(rng, C, K)}
@@ -64,9 +71,10 @@ def eigen(rng: RandomState, N: int, d: int, K: int = 2, C: int = 2) -> Values:
 
 def lcc(rng: RandomState, m: int, n: int, d: int = 1, q: int = 1) -> Values:
     """Where the atoms are many and independent, λc is small, so that most of them take part in a code."""
-    B, w = columns(rng, d, m), columns(rng, q, m).T
+    B = columns(rng, d, m)
+    w = columns(rng, q, m).T
     weights = {name: rng.uniform(0.1, 0.3) for name in ("lambda_c", "lambda_w", "lambda_r", "nu")}
-    if 64 < m < d:
+    if m > MANY_ATOMS and m < d:
         weights["lambda_c"] /= 100
     return {"B": B, "w": w, "X": mixtures(rng, B, n), "Y": 0.5 + mixtures(rng, w.T, n), "S": sparse_codes(rng, m, n),
             **weights}

@@ -79,17 +79,30 @@ def own_recipes(steps: list[str], sizes: Mapping[str, int]) -> list[Recipe]:
             raise ValueError(f"these steps have no size {letter!r}; theirs are {', '.join(known)}")
         if isinstance(size, bool) or not isinstance(size, int | np.integer) or size < 1:
             raise ValueError(f"the size {letter} must be a positive integer; got {size!r}")
-    found = []
-    for step in steps:
-        if sizes.keys() & set(letters_of(step)):
-            own = {**SIZES[step][0], **sizes}
-            own["d"] = max(own["d"], 2 * own.get("T0", 0))
-            own["K"] = max(own.get("K", 0), own.get("C", 0), 2 * own.get("T0", 0))
-            if step in ("mrc_dictionary", "lcc_basis", "ridge") or "K" in STEPS[step][0]:
-                enough = 2 * own["K"] if step == "mrc_dictionary" else 3 * own.get("m", own["d"])
-                own |= {letter: max(own.get(letter, 0), enough) for letter in "Nn"}
-            found.append(recipes(step)[0].resized({**own, **sizes}))
-            if not found[-1].is_possible():
-                raise ValueError(f"{step} cannot have {described(found[-1].sizes)}: it needs 2 <= C <= K, "
-                                 "and the eigen-steps d < N")
-    return found
+    return [own_recipe(step, sizes) for step in steps if sizes.keys() & set(letters_of(step))]
+
+
+def own_recipe(step: str, sizes: Mapping[str, int]) -> Recipe:
+    grown = {**SIZES[step][0], **sizes}
+    picks = grown.get("T0", 0)
+    grown["d"] = max(grown["d"], 2 * picks)
+    grown["K"] = max(grown.get("K", 0), grown.get("C", 0), 2 * picks)
+    for letter in ("N", "n"):
+        grown[letter] = max(grown.get(letter, 0), enough_samples(step, grown))
+    recipe = recipes(step)[0].resized({**grown, **sizes})
+    if not recipe.is_possible():
+        raise ValueError(
+            f"{step} cannot have {described(recipe.sizes)}: it needs 2 <= C <= K, and the eigen-steps d < N"
+        )
+    return recipe
+
+
+def enough_samples(step: str, sizes: Mapping[str, int]) -> int:
+    """A step that fits something to the samples is well-conditioned only with some samples for each unknown."""
+    if step == "mrc_dictionary":
+        return 2 * sizes["K"]
+    if step in ("lcc_basis", "ridge"):
+        return 3 * sizes["m"]
+    if "K" in STEPS[step][0]:
+        return 3 * sizes["d"]
+    return 0

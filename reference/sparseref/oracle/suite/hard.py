@@ -1,4 +1,4 @@
-"""Cases for the shortcuts that are exact on kind data. Each has a structure that a Gaussian draw lacks, or is real.
+"""Cases for the shortcuts that are exact on easy data. Each has a structure that a Gaussian draw lacks, or is real.
 
 A released row never changes, since users keep answers to it: its name seeds its draw.
 """
@@ -181,7 +181,10 @@ class Hard(NamedTuple):
     @property
     def row(self) -> Row:
         """Those with an α of their own are drawn as the step's first."""
-        return next(each for each in ROWS[self.step] if self.structure in (each.name, *ALPHAS))
+        rows = ROWS[self.step]
+        if self.structure in ALPHAS:
+            return rows[0]
+        return next(each for each in rows if each.name == self.structure)
 
     @property
     def float32(self) -> bool:
@@ -189,7 +192,8 @@ class Hard(NamedTuple):
 
     def case(self) -> Case:
         values = self.row.draw(np.random.RandomState(crc32(self.structure.encode())))
-        values |= {"alpha": ALPHAS[self.structure]} if self.structure in ALPHAS else {}
+        if self.structure in ALPHAS:
+            values["alpha"] = ALPHAS[self.structure]
         inputs = read_inputs(self.step, {name: values[name] for name in arguments_of(self.step, values)})
         return Case(self.step, row_major(inputs), name=self.name, catches=TRIES[self.structure], float32=self.float32)
 
@@ -198,6 +202,8 @@ def hard_recipes(steps: Mapping[str, object], precision: str = "float64") -> lis
     """Those that `precision` can decide, for these steps. They set α only for a function whose signature names it."""
     found = []
     for step, function in steps.items():
-        structures = [each.name for each in ROWS[step]] + list(ALPHAS if takes_alpha(step, function) else ())
+        structures = [each.name for each in ROWS[step]]
+        if takes_alpha(step, function):
+            structures += ALPHAS
         found += [Hard(step, structure) for structure in structures]
     return [each for each in found if each.float32 or precision == "float64"]

@@ -35,7 +35,7 @@ def state(name: str) -> Values:
 
 
 def points(data: str) -> Matrix:
-    """600 digits of 14 x 14 pixels in [0, 1], or 2,000 readings of the sensors."""
+    """600 digits of 14 x 14 pixels in [0, 1], or 2,000 samples of the four sensors."""
     return np.asarray(state(data)["points"] / (1024 if data == "digits" else 1))
 
 
@@ -47,7 +47,8 @@ def latent(rng: RandomState, N: int = 48) -> Values:
 
 def pixels(rng: RandomState, K: int, N: int, T0: int) -> Values:
     """Some digits as the atoms, and others as the samples."""
-    Y, labels = points("digits"), state("digits")["labels"]
+    Y = points("digits")
+    labels = state("digits")["labels"]
     return {"D": Y[:, :K], "atom_labels": labels[:K], "Z": Y[:, -N:], "labels": labels[-N:], "T0": T0}
 
 

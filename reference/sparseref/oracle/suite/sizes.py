@@ -166,10 +166,15 @@ def coinciding(dealer: Dealer, sizes: dict[str, int], budget: float) -> dict[str
 
 
 def work(step: str, sizes: Mapping[str, int]) -> float:
-    """A rough count of what it takes to draw, solve and judge a case."""
+    """A rough count of what it takes to draw, solve and judge a case.
+
+    Its factors were fitted to timings once. They now only define the drawn cases, and so they must not change.
+    """
     samples = sizes.get("N", sizes.get("n", 1))
     atoms = sizes.get("K", sizes.get("m", 0))
-    d, C, q = (sizes.get(letter, 0) for letter in ("d", "C", "q"))
+    d = sizes.get("d", 0)
+    C = sizes.get("C", 0)
+    q = sizes.get("q", 0)
     entries = (samples + atoms) * (d + q) + samples * atoms
     if step in ("mrc_init", "printed_init"):
         return samples * samples * (0.1 + samples / 6000 + d / 500) + 2 * d * d

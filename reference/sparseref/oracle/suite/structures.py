@@ -73,7 +73,9 @@ def repeating(rng: RandomState, d: int, n: int) -> Matrix:
     """Small whole numbers. Rows repeat, and so do columns: a few of them many times."""
     M = rng.randint(-3, 4, (d, n)) / math.sqrt(4 * d)
     M[-3:] = M[0]
-    M[:, rng.permutation(n)[:n // 3]] = M[:, rng.geometric(0.2, n // 3) % n]
+    originals = rng.geometric(0.2, n // 3) % n
+    copies = rng.permutation(n)[:n // 3]
+    M[:, copies] = M[:, originals]
     return np.asarray(M)
 
 
@@ -117,7 +119,8 @@ def fit(rng: RandomState, codes: Structure, m: int, n: int, offset: float = 0, *
     """Samples and targets of which every atom explains a part, however small its codes are."""
     S = codes(rng, m, n) * math.sqrt(m) / 2
     unit = nonzero(lengths(S.T)) / math.sqrt(n / m)
-    B, w = gaussian(rng, 12, m) / unit, gaussian(rng, 3, m) / unit
+    B = gaussian(rng, 12, m) / unit
+    w = gaussian(rng, 3, m) / unit
     X = product(B + 0.5 * gaussian(rng, 12, m) / unit, S) + gaussian(rng, 12, n)[:, twins(S)] + offset
     Y = product(w, S) + gaussian(rng, 3, n) + offset
     return {"X": X, "Y": Y * [[1], [1e-3], [1e3]], "S": S, "B": B, "lambda_c": 0.1, "nu": 0, "lambda_r": 0.1} | weights
@@ -164,13 +167,15 @@ def spiked(N: int) -> Vector:
 
 def feasible(K: Matrix, A: Matrix) -> Matrix:
     """The columns of A made orthonormal under K, by Gram-Schmidt."""
-    A, KA = A.copy(), product(K, A)
+    KA = product(K, A)
+    A = A.copy()
     for k in range(A.shape[1]):
         overlap = product(KA[:, :k].T, A[:, [k]])
         for M in (A, KA):
             M[:, [k]] -= product(M[:, :k], overlap)
         size = math.sqrt(np.sum(A[:, k] * KA[:, k]))
-        A[:, k], KA[:, k] = A[:, k] / size, KA[:, k] / size
+        A[:, k] /= size
+        KA[:, k] /= size
     return A
 
 
@@ -192,7 +197,8 @@ def linear(rng: RandomState, data: Structure, features: int, d: int) -> Values:
 
 def spectral(rng: RandomState, spectrum: Callable[[int], Vector], N: int, d: int) -> Values:
     """A kernel with these eigenvalues, and a feasible A among its leading 2d directions."""
-    values, rotate = spectrum(N), rotation(rng, N)
+    values = spectrum(N)
+    rotate = rotation(rng, N)
     K = rotate(rotate(np.diag(values)).T)
     U = np.pad(rotation(rng, 2 * d)(np.eye(2 * d, d)), ((0, N - 2 * d), (0, 0)))
     return a_step(rng, (K + K.T) / 2, rotate(U / np.sqrt(values)[:, None]))
