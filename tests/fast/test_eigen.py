@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sparseref.fast.eigen import dominant_eigenpairs
+from sparseref.fast.eigen import dominant_eigenpairs, expected_columns
 from sparseref.fast.kernels import KernelOperator
 from tolerances import AGREEMENT, assert_close
 
@@ -32,3 +32,8 @@ def test_narrow_blocks_need_fewer_columns_than_wide_ones(monkeypatch):
     narrow = columns()
     monkeypatch.setattr("sparseref.fast.eigen.narrow_search", lambda *_: None)  # it gives up
     assert narrow < columns()
+
+
+def test_the_next_look_is_where_the_last_two_looks_point_and_never_behind_them():
+    assert expected_columns([(100, 9.0), (900, 8.0), (1100, 4.0)]) == 1300  # 50 columns for each of 4 digits
+    assert expected_columns([(900, 4.0), (1100, 4.0)]) > 1100               # no progress gives no pace

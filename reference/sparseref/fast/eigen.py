@@ -91,6 +91,7 @@ def narrow_search(K: Gram, d: int, size: int, tolerance: float) -> tuple[Matrix,
     T = np.zeros((most, most))  # the lower triangle of QᵀKQ, which is all that `eigh` reads
     block = sketch(K, NARROW)
     next_look = FIRST_LOOK * size
+    looks = []  # how many columns there were at each look, and how many digits were still missing
     for end in range(NARROW, most + 1, NARROW):
         last = slice(end - NARROW, end)
         Q[:, last] = block
@@ -112,6 +113,17 @@ def narrow_search(K: Gram, d: int, size: int, tolerance: float) -> tuple[Matrix,
         residual = norm(block.T @ KQ[:, last] @ S[last, -d:], axis=0).max()  # K leaves Q only from its last block
         if end == most or residual <= tolerance * lam[-1]:
             return Q[:, :end] @ S, KQ[:, :end] @ S
-        missing_digits = np.log10(residual / (tolerance * lam[-1]))
-        next_look = end + int(NARROW * missing_digits)  # a block gains about one digit
+        looks.append((end, np.log10(residual / (tolerance * lam[-1]))))
+        next_look = expected_columns(looks)
     return None
+
+
+def expected_columns(looks: list[tuple[int, float]]) -> int:
+    """When no digit will be missing, at the pace between the last two looks. A look can cost as much as ten blocks."""
+    columns, missing = looks[-1]
+    columns_per_digit: float = NARROW  # without a pace to go by, a block gains about one digit
+    if len(looks) > 1:
+        columns_before, missing_before = looks[-2]
+        if missing < missing_before:
+            columns_per_digit = (columns - columns_before) / (missing_before - missing)
+    return columns + int(columns_per_digit * missing)

@@ -40,7 +40,7 @@ def mrc_dictionary(
     alpha = chosen_alpha(alpha, len(classes(atom_labels)))
     X = csr_array(X)
     XZ = X @ Z.T
-    XX = X @ X.T
+    XX = (X @ X.T).toarray()
     weighted_XX = reweighted(X, labels, atom_labels, own=1, other=1 + alpha) @ X.T
     used = XX.diagonal() > 0
     atoms = np.where(used[:, None], D.T, 0.0)  # as rows
@@ -49,8 +49,8 @@ def mrc_dictionary(
         if len(own) == 0:
             continue
         atoms[own] = 0
-        M = XZ[own] - XX[own].toarray() @ atoms  # (22), transposed
-        V = weighted_XX[own].toarray()[:, own]   # (23)
+        M = XZ[own] - XX[own] @ atoms           # (22), transposed
+        V = weighted_XX[own].toarray()[:, own]  # (23)
         solution = solve(V, M)
         atoms[own] = gram_pinv(V) @ M if solution is None else solution
     return atoms.T
