@@ -1,8 +1,9 @@
 """Chooses among options as from a shuffled deck, so that each of them comes up before any comes up twice."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 from zlib import crc32
 
 from numpy.random import RandomState
@@ -10,7 +11,8 @@ from numpy.random import RandomState
 Option = TypeVar("Option")
 
 
-class Dealer(NamedTuple):
+@dataclass(frozen=True)
+class Dealer:
     """Deals to one case of a search. Each question has a deck of its own, and so the answers are independent."""
 
     step: str
