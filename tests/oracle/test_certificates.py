@@ -130,6 +130,15 @@ def test_a_printed_start_that_has_lost_some_orthogonality_is_still_judged_by_its
         assert oracle.check("printed_init", inputs, A, "float32").status == status
 
 
+def test_an_atom_is_not_wrong_for_the_rounding_of_other_classes_terms_that_cancel():
+    inputs = {"Z": [[0, 1]], "labels": [0, 1], "D": [[0, 0.1, 0.2, -0.3]], "atom_labels": [0, 1, 1, 1],
+              "X": [[1, 0], [1, 1], [1, 0], [1, 0]]}
+    D = ports.mrc_dictionary(**{name: np.array(value) for name, value in inputs.items()})
+    for atom, is_wrong in (-(0.1 + 0.2 - 0.3), False), (-(0.1 + (0.2 - 0.3)), False), (1e-9, True):
+        D[0, 0] = atom
+        assert (oracle.check("mrc_dictionary", inputs, D).status == "wrong") == is_wrong
+
+
 def test_a_target_that_is_zero_may_have_any_weights_that_cancel():
     inputs = {"S": np.outer([1, 3], [0.1, 0.7, -0.3]), "Y": np.zeros((1, 3)), "lambda_r": 0}
     assert oracle.check("ridge", inputs, ([[0.3], [-0.1]], [0])).ok

@@ -40,10 +40,12 @@ class Fit(NamedTuple):
 class Design:
     """The problems min |T - W F|^2 that share one F, which has a row for each atom.
 
-    `removed` is the length of what centring took from each row: its rounding stays behind.
+    `removed` is the length of what centring took from each row, and `cancelled` that of the terms which were
+    subtracted to form T. The rounding of both stays behind.
     """
 
-    def __init__(self, F: Matrix, precision: Precision, removed: Vector | float = 0.0) -> None:
+    def __init__(self, F: Matrix, precision: Precision, removed: Vector | float = 0.0, cancelled: float = 0.0) -> None:
+        self.cancelled = cancelled
         self.used = np.flatnonzero(F.any(axis=1))  # any finite value will do for the others
         self.F = F[self.used]
         self.precision = precision
@@ -90,14 +92,15 @@ class Design:
         scale = np.where(scale > 0, scale, terms)  # if the data are zero, W F has to vanish beside its own terms
         residual = T - W @ self.F
         best = size(T @ self.V * (self.norm / self.sigma))  # |W| |F| at the minimiser of least norm
-        rounding = self.noise * (1 + best + self.kappa) + GROWTH * eps * self.kappa * (best + self.kappa)
+        of_solver = self.noise * (1 + best + self.kappa) + GROWTH * eps * self.kappa * (best + self.kappa)
+        of_T = (self.noise + eps * self.kappa) * relative(self.cancelled, scale)
         # A minimiser may lie far out in the null space, where its own digits are coarser.
         digits = np.minimum(eps * relative(terms, scale), LIMIT / 2)
         unexplained = T - T @ self.row_space @ self.row_space.T
         return Fit(
             scale=scale,
             miss=size(residual @ self.V),
-            rounding=rounding,
+            rounding=np.maximum(of_solver, of_T),
             floor=self.precision.floor + digits,
             excess=size(residual @ self.row_space) ** 2,
             least=size(unexplained) ** 2,
@@ -139,6 +142,7 @@ def mrc_dictionary(inputs: Values, outputs: Values, precision: Precision, in_tur
     alpha = alpha_of(inputs)
     residual = Z - D @ X
     residual_lengths = lengths(residual)
+    terms = lengths(D) @ np.abs(X)  # for each sample, the size of what is summed in D x
     classes = np.unique(atom_labels)
     for c in classes:
         own = np.flatnonzero(atom_labels == c)
@@ -153,7 +157,7 @@ def mrc_dictionary(inputs: Values, outputs: Values, precision: Precision, in_tur
         weight = np.where(labels[users] == c, 1, math.sqrt(1 + alpha))
         unchanged = math.hypot(length(E * np.sqrt(1 - 1 / weight**2)), length(residual_lengths[~users]))
         constant = (unchanged / scale) ** 2 if scale else 0.0
-        design = Design(X_c * weight, precision)
+        design = Design(X_c * weight, precision, cancelled=length(terms[users]))
         subject = f"In (20), your dictionary of class {c}"
         fitted, near = best_atoms("D_c minimises (20)", subject, design, E / weight, D_c, scale, constant, own)
         yield fitted
@@ -164,6 +168,7 @@ def mrc_dictionary(inputs: Values, outputs: Values, precision: Precision, in_tur
         if in_turn:
             residual[:, users] = E - D_c @ X_c
             residual_lengths[users] = lengths(residual[:, users])
+            terms[users] = np.maximum(terms[users], lengths(D_c) @ np.abs(X_c))
         if not np.isfinite(residual_lengths).all():
             return
 
