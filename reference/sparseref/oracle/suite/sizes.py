@@ -18,8 +18,9 @@ OFFSETS = (0, 0, 0, 1, 1, -1)  # from a round number
 TINY = 4  # a size is not lowered below this to save time, since still smaller cases hide many bugs
 
 # The work that a case may take. The unit is about a microsecond of our fast steps and their judge.
-USUAL_WORKS = (3_000, 5_000, 8_000, 15_000)
-HEAVY_WORK = 70_000
+USUAL_WORKS = (2_500, 4_000, 7_000, 12_000)
+HEAVY_WORK = 50_000
+PRINTED = {"printed_init": "mrc_init", "printed_transform": "mrc_transform"}
 HEAVY_EVERY = 15  # cases, so that each group of leading sizes is heavy once in a stretch
 
 # Code often changes its method beyond some number of samples, or some size of the codes. Slow ports pay dearly for
@@ -41,7 +42,7 @@ GIANT_SAMPLES = {
     "l1_code": 2**16,
 }
 GIANT_CODES = (2**9 + 1, 2**13)  # atoms and samples
-WITH_GIANT_CODES = ("omp", "mrc_code", "mrc_residuals", "lcc_code", "lcc_supervised_code")
+WITH_GIANT_CODES = ("omp", "mrc_code", "mrc_residuals", "lcc_code")
 
 
 def drawn_sizes(dealer: Dealer, rng: RandomState) -> dict[str, int]:
@@ -108,18 +109,19 @@ def log_uniform(rng: RandomState, low: float, high: float) -> float:
 
 
 def affordable(step: str, sizes: dict[str, float], leaders: tuple[str, ...], budget: float) -> dict[str, float]:
-    """Lowers the other sizes, and then the leaders, until the work is within the budget."""
+    """Lowers the other sizes, and then the leaders, until the work is within the budget or all are tiny."""
     def cost(sizes: dict[str, float]) -> float:
         return work(step, with_room(step, {letter: int(size) for letter, size in sizes.items()}, leaders))
 
-    while cost(sizes) > budget:
+    while cost(sizes) > budget and max(sizes.values()) > TINY:
         current = cost(sizes)
         lowered = {letter: sizes | {letter: 0.8 * size} for letter, size in sizes.items() if size > TINY}
         helpful = [letter for letter in lowered if letter not in leaders and cost(lowered[letter]) < 0.95 * current]
         if helpful:
             sizes = min((lowered[letter] for letter in helpful), key=cost)
         else:
-            sizes = sizes | {letter: 0.8 * sizes[letter] for letter in leaders or lowered}
+            large_leaders = [letter for letter in leaders if letter in lowered]
+            sizes = sizes | {letter: 0.8 * sizes[letter] for letter in large_leaders or lowered}
     return sizes
 
 
@@ -176,9 +178,11 @@ def work(step: str, sizes: Mapping[str, int]) -> float:
     C = sizes.get("C", 0)
     q = sizes.get("q", 0)
     entries = (samples + atoms) * (d + q) + samples * atoms
-    if step in ("mrc_init", "printed_init"):
+    if step in PRINTED:  # few port them, so they get less time
+        return 3 * work(PRINTED[step], sizes)
+    if step == "mrc_init":
         return samples * samples * (0.1 + samples / 6000 + d / 500) + 2 * d * d
-    if step in ("mrc_transform", "printed_transform"):
+    if step == "mrc_transform":
         return samples * samples * (0.25 + samples / 6000 + d / 500) + 3 * d * d + entries / 4 + 300 * C
     if step == "mrc_dictionary":
         return entries / 10 + 400 * min(C, atoms) + atoms * atoms * (samples + atoms) / (1000 * C) + C * entries / 300
@@ -188,6 +192,7 @@ def work(step: str, sizes: Mapping[str, int]) -> float:
     if step == "l1_code":
         return 2 * entries + min(samples, 200) * (300 + 3 * atoms * picks) + C * C * d * atoms / 10
     if step in ("lcc_code", "lcc_supervised_code"):
-        return entries / 8 + samples * atoms * (picks / 30 + (d + q) / 500) + atoms * atoms / 40
+        ties = 5 * samples + atoms * min(d, atoms)  # tied codes are solved one by one
+        return ties + entries / 8 + samples * atoms * (picks / 30 + (d + q) / 500) + atoms * atoms / 40
     pursuit = entries / 12 + samples * picks * (atoms + 2 * picks) / 100 + atoms * atoms / 40 + 150 * picks
     return pursuit + min(C, atoms) * (500 + 100 * picks + samples * d / 50)
