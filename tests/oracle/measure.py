@@ -53,7 +53,7 @@ def hard():
     tally(cases, RIGHT | {("literal", "float64"): judged_steps(steps)})
 
 
-def drawn(start=0, stop=128, largest=300, *names):
+def drawn(start=0, stop=search.DEFAULT_SEARCH, largest=300, *names):
     """Each right port on the drawn cases from `start` to `stop` whose sizes are at most `largest`.
 
     `names` chooses among the ports, "fast" and "literal". An undecidable case, which a run replaces, counts apart.

@@ -22,7 +22,7 @@ from sparseref.oracle.shrink import shrunk
 from sparseref.oracle.suite import search, traits
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:oracle")  # of the ports, never of the judge
-RELEASED = "1b0bd9246264e337"  # the digest of the default search
+RELEASED = "72c2f00541b4c817"  # the digest of the default search
 QUIET = replace(Judge.named("float64", None, search.JUDGED_SAMPLES), explains=False)
 
 

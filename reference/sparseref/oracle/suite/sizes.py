@@ -21,14 +21,14 @@ TINY = 4  # a size is not lowered below this to save time, since still smaller c
 USUAL_WORKS = (2_500, 4_000, 7_000, 12_000)
 HEAVY_WORK = 50_000
 PRINTED = {"printed_init": "mrc_init", "printed_transform": "mrc_transform"}
-HEAVY_EVERY = 15  # cases, so that each group of leading sizes is heavy once in a stretch
+HEAVY_EVERY = 14  # cases, so that each group of leading sizes is heavy once in a stretch
 
 # Code often changes its method beyond some number of samples, or some size of the codes. Slow ports pay dearly for
 # such cases, so they are only the last two in each stretch of the search.
-STRETCH = 128
+STRETCH = 120
 GIANT_SAMPLES = {
     "omp": 2**16,
-    "mrc_init": 2**12,
+    "mrc_init": 3 * 2**10,
     "mrc_code": 2**16,
     "mrc_dictionary": 2**17,
     "mrc_transform": 2**11,
@@ -87,7 +87,7 @@ def tiny_sizes(rng: RandomState, step: str) -> dict[str, int]:
 
 
 def with_giant_samples(rng: RandomState, step: str) -> dict[str, int]:
-    """One sample more than a power of two, and so a batch of any smaller power leaves one over."""
+    """One sample more than a round number, so that batches of a power of two leave one over."""
     return tiny_sizes(rng, step) | {sample_letter(step): GIANT_SAMPLES[step] + 1}
 
 

@@ -305,7 +305,7 @@ def radial(Y: Matrix, width: float) -> Matrix:
     distances = squares[:, None] + squares - 2 * gram
     K = 1 / (1 + distances / (16 * width * typical_distance(distances)))
     for _ in range(4):
-        K = K * K
+        K *= K
     return np.asarray(K)
 
 
