@@ -8,7 +8,7 @@ from sparseref import fast
 from sparseref.baselines.base import BLOCK, Baseline, unit_columns
 from sparseref.baselines.lasso import lasso_codes
 from sparseref.estimators.progress import Callback
-from sparseref.fast.mrc import class_parts
+from sparseref.fast.parts import class_parts
 from sparseref.plumbing.arrays import Codes, Matrix
 from sparseref.plumbing.checks import check_integer, check_real
 

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from sparseref.fast.expanded import ExpandedAtoms
 from sparseref.fast.kernels import CANCELLATION
 from sparseref.fast.normal import CONDITION, eigenvalues_exceed, solve
-from sparseref.fast.parts import class_parts, reweighted, short_parts
+from sparseref.fast.parts import reweighted, short_parts
 from sparseref.fast.pursuit import omp, pursue, sparse_codes
 from sparseref.mrc.blocks import classes
 from sparseref.mrc.dictionary import chosen_alpha, constants
@@ -15,7 +15,7 @@ from sparseref.plumbing.arrays import Codes, Labels, Matrix, Vector, in_float64
 from sparseref.solvers.least_squares import gram_pinv
 from sparseref.solvers.omp import lengths
 
-__all__ = ["class_parts", "mrc_code", "mrc_dictionary", "mrc_residuals", "objective_terms"]
+__all__ = ["mrc_code", "mrc_dictionary", "mrc_residuals", "objective_terms"]
 
 
 @in_float64
