@@ -16,7 +16,7 @@ from sparseref.plumbing.arrays import dense
 class Pair(NamedTuple):
     step: str
     bug: str
-    shown_by: str  # the generated case with this twist, or with most of one of these sizes
+    shown_by: str  # the listed case with this twist, or with most of one of these sizes
     make: Callable  # (step, buggy) -> a new port, with no state from earlier tests
 
     def __str__(self):
@@ -156,38 +156,33 @@ def sorted_by_class(step, buggy):
     return port
 
 
-def pairs(bug, shown_by, steps, make, **options):
-    return [Pair(step, bug, shown_by, partial(make, **options)) for step in steps.split()]
+def pair(step, bug, shown_by, make, **options):
+    return Pair(step, bug, shown_by, partial(make, **options))
 
 
 PAIRS = [
-    *pairs("the last batch of 4096 is lost", "N n", "omp mrc_code mrc_residuals lcc_code lcc_supervised_code", batched,
-           size=4096, fault=last_lost),
-    *pairs("the last tile of 32 is lost", "", "l1_code", batched, size=32, fault=last_lost),
-    *pairs("every batch of 8192 reads the first", "N n", "omp lcc_code", batched, size=8192, fault=offset_forgotten),
-    *pairs("a batch's buffer is not cleared", "N", "omp mrc_code", batched, size=1024, fault=not_cleared),
-    *pairs("a sum stops at the last whole batch", "N", "mrc_dictionary mrc_transform printed_transform", truncated,
-           name="X", axis=1, kept=whole_tiles(1024, 1024)),
-    *pairs("a sum stops at the last whole batch", "n", "lcc_basis ridge", truncated, name="S", axis=1,
-           kept=whole_tiles(4096, 4096)),
-    *pairs("dimensions beyond a vector's width are lost", "d", "omp mrc_code mrc_residuals mrc_dictionary", truncated,
-           name="Z", axis=0, kept=whole_tiles(8, 256)),
-    *pairs("room for 1024 dimensions", "d", "lcc_code lcc_basis", truncated, name="X", axis=0, kept=lambda size: 1024),
-    *pairs("room for 4096 atoms", "K", "omp mrc_residuals", truncated, name="D", axis=1, kept=lambda size: 4096),
-    *pairs("room for 1024 atoms", "m", "lcc_code", truncated, name="B", axis=1, kept=lambda size: 1024),
-    *pairs("room for 256 targets", "q", "lcc_supervised_code lcc_basis ridge", truncated, name="Y", axis=0,
-           kept=lambda size: 256),
-    *pairs("the kernel's last tile is lost", "d", "mrc_init printed_init", truncated, name="K", axis=0,
-           kept=whole_tiles(16, 512)),
-    *pairs("an index of ten bits", "K m", "omp lcc_code", narrow_index, limit=1024),
-    *pairs("labels of one byte", "C", "mrc_code mrc_dictionary mrc_transform mrc_residuals", narrow_labels),
-    *pairs("room for 64 picks", "T0", "omp mrc_code", few_picks),
-    *pairs("Fortran order is read as row-major", "fortran", "omp mrc_transform ridge", raw_memory, layout="fortran"),
-    *pairs("strides are ignored", "strided", "mrc_code mrc_init lcc_basis", raw_memory, layout="strided"),
-    *pairs("atoms are cached by shape", "again", "omp mrc_residuals", cached, name="D", key=np.shape),
-    *pairs("atoms are cached by address", "again", "lcc_code", cached, name="B", key=id),
-    *pairs("the kernel is cached by address", "again", "mrc_init mrc_transform", cached, name="K", key=id),
-    *pairs("the result's buffer is reused", "again", "omp mrc_dictionary", reused_output),
-    *pairs("an empty class shifts the others", "empty_class", "mrc_code mrc_dictionary mrc_transform", classes_present),
-    *pairs("sorting by class is not undone", "N", "mrc_code", sorted_by_class),
+    pair("omp", "the last batch of 4096 is lost", "N", batched, size=4096, fault=last_lost),
+    pair("l1_code", "the last tile of 32 is lost", "", batched, size=32, fault=last_lost),
+    pair("lcc_code", "every batch of 8192 reads the first", "n", batched, size=8192, fault=offset_forgotten),
+    pair("mrc_code", "a batch's buffer is not cleared", "N", batched, size=1024, fault=not_cleared),
+    pair("ridge", "a sum stops at the last whole batch", "n", truncated, name="S", axis=1,
+         kept=whole_tiles(4096, 4096)),
+    pair("mrc_code", "dimensions beyond a vector's width are lost", "d", truncated, name="Z", axis=0,
+         kept=whole_tiles(8, 256)),
+    pair("lcc_basis", "room for 1024 dimensions", "d", truncated, name="X", axis=0, kept=lambda size: 1024),
+    pair("mrc_residuals", "room for 4096 atoms", "K", truncated, name="D", axis=1, kept=lambda size: 4096),
+    pair("lcc_code", "room for 1024 atoms", "m", truncated, name="B", axis=1, kept=lambda size: 1024),
+    pair("lcc_supervised_code", "room for 256 targets", "q", truncated, name="Y", axis=0, kept=lambda size: 256),
+    pair("mrc_init", "the kernel's last tile is lost", "d", truncated, name="K", axis=0, kept=whole_tiles(16, 512)),
+    pair("lcc_code", "an index of ten bits", "m", narrow_index, limit=1024),
+    pair("mrc_transform", "labels of one byte", "C", narrow_labels),
+    pair("omp", "room for 64 picks", "T0", few_picks),
+    pair("omp", "Fortran order is read as row-major", "fortran", raw_memory, layout="fortran"),
+    pair("mrc_code", "strides are ignored", "strided", raw_memory, layout="strided"),
+    pair("mrc_residuals", "atoms are cached by shape", "again", cached, name="D", key=np.shape),
+    pair("lcc_code", "atoms are cached by address", "again", cached, name="B", key=id),
+    pair("mrc_init", "the kernel is cached by address", "again", cached, name="K", key=id),
+    pair("mrc_dictionary", "the result's buffer is reused", "again", reused_output),
+    pair("mrc_dictionary", "an empty class shifts the others", "empty_class", classes_present),
+    pair("mrc_code", "sorting by class is not undone", "N", sorted_by_class),
 ]

@@ -1,4 +1,4 @@
-"""Ports with a shortcut that is exact on kind data. Each has a right twin, which takes the same idea with care."""
+"""Ports with a shortcut that is exact on easy data. Each has a right twin, which takes the same idea with care."""
 
 from collections.abc import Callable
 from functools import partial
