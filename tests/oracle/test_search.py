@@ -141,7 +141,8 @@ def test_a_failure_that_needs_an_earlier_case_says_so_and_fails_again_when_saved
     for path in (tmp_path / "case.npz", tmp_path / "case.mat"):
         failure.example.save(path)
         case = oracle.Case.load(path)
-        assert case.run(new_port()).status == "wrong" and case.run(fast).ok
+        again = case.run(new_port())
+        assert again.status == "wrong" and "earlier calls" in again.reason and case.run(fast).ok
         assert replace(case, history=()).run(new_port()).ok
 
 

@@ -19,6 +19,7 @@ from sparseref.oracle.verdict import Condition, Tol, Verdict
 from sparseref.plumbing.backend import Step
 
 WORDS = ("step", "name", "catches", "layout")
+AFTER_EARLIER_CALLS = "The case made earlier calls first, since the failure depends on them"
 
 
 class Source(Protocol):
@@ -92,9 +93,9 @@ class Case:
         if verdict.status != "wrong":
             return replace(verdict, case=self.name)
         example = replace(self, outputs=outputs_of(self.step, returned, inputs))
-        is_vector = self.catches and self.outputs
-        found = f"to catch this mistake, among others: {self.catches}" if is_vector else ""
-        return replace(verdict, case=self.name, example=example, found=found)
+        if self.history:  # a diagnosis sees only the last call, and would blame its data
+            verdict = replace(verdict, mistake="", suspects=(), needs=(AFTER_EARLIER_CALLS,))
+        return replace(verdict, case=self.name, example=example)
 
     def rehearse(self, function: Step) -> None:
         """Makes the case's calls only for what they leave behind in the port."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sparseref.oracle.calls import NO_MEMORY, AroundCall
-from sparseref.oracle.case import Source, wrapped
+from sparseref.oracle.case import Case, Source, wrapped
 from sparseref.oracle.certificates.diagnosis import corroborated
 from sparseref.oracle.certificates.objective import set_aside
 from sparseref.oracle.contract import STEPS, takes_alpha
@@ -64,7 +64,7 @@ def run(
 
     current = Run(wrapped(functions, around_call), judge, keep_going, total, progress, memory_limit())
     for case in stored:
-        current.record(current.tried(case, judge))
+        current.record(with_purpose(current.tried(case, judge), case))
     for source in plan:
         if not current.is_open(source.step):
             continue
@@ -126,8 +126,6 @@ class Run:
 
     def record(self, verdict: Verdict) -> None:
         if verdict.status == "wrong":
-            if verdict.step in self.failed_steps and self.keep_going and "_drawn_" in verdict.case:
-                verdict = replace(verdict, example=None)  # thousands of them would fill the memory
             self.failed_steps.add(verdict.step)
         self.verdicts.append(verdict)
 
@@ -166,7 +164,8 @@ class Run:
         if verdict.status != "wrong":
             return verdict
         if not is_first:
-            return replace(verdict, found=recipe.summary())
+            example = None if recipe.is_drawn else verdict.example  # thousands of them would fill the memory
+            return replace(verdict, found=recipe.summary(), example=example)
         return explained(shrunk(recipe, verdict, lambda trial: self.tried(trial, quiet)), judge)
 
     def coverage(self, seed: int) -> Iterator[str]:
@@ -182,6 +181,12 @@ class Run:
                    f"up to {JUDGED_SAMPLES} samples, and by cheap conditions on the rest.")
         if self.replaced.total():
             yield f"Drawn cases that could not be judged, and were replaced by others: {self.replaced.total()}."
+
+
+def with_purpose(verdict: Verdict, vector: Case) -> Verdict:
+    if verdict.status != "wrong":
+        return verdict
+    return replace(verdict, found=f"to catch this mistake, among others: {vector.catches}")
 
 
 def explained(failure: Verdict, judge: Judge) -> Verdict:

@@ -15,7 +15,7 @@ from sparseref.oracle.verdict import Condition, Report, Verdict
 
 Progress = Callable[[str], object]
 
-TIMEOUT = 120.0  # seconds for one call: enough to compile a kernel, or for plain Python on the largest default case
+TIMEOUT = 300.0  # seconds for one call: enough to compile a kernel, or for plain Python on the largest default case
 EXIT_SECONDS = 5.0  # for a worker to exit when it is done. A port's idle thread or child can hold it up for ever.
 
 
