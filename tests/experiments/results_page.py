@@ -8,13 +8,16 @@ import re
 from functools import cache
 from pathlib import Path
 
+from sparseref.experiments import Comparison
 from sparseref.experiments.display import figure
 from sparseref.experiments.record import entry, find, read_record
 from sparseref.experiments.table1_protocol import PAPER, margin
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "notebooks/results/README.md"
-SETS, TWO_SETS = list(PAPER), ["rot", "back-rand"]
+SETS = list(PAPER)
+TWO_SETS = ["rot", "back-rand"]
+RESNET = "compare-caltech101-resnet18"
 CALTECH = {"SRC": (48.8, 70.7), "K-SVD": (49.8, 73.2), "D-KSVD": (49.6, 73.0), "LC-KSVD": (54.0, 73.6),
            "MRC, as printed": (54.5, 77.5)}  # the paper's Table 2
 SHREC = {"SVM": 93.7, "SRC": 90.2, "K-SVD": 94.9, "FDDL": 96.3, "MRC, paper's sizes": 98.8}  # its Table 4
@@ -109,6 +112,11 @@ def caltech():
         yield method, *map(beside, ours, CALTECH.get(method, 2 * [None]))
 
 
+def strong_features():
+    result = Comparison(record(RESNET))
+    yield from ([text.replace("(-", "(−") for text in row] for row in result.table().rows)
+
+
 def shapes():
     yield "method", "shapes right"
     for each in record("table4")["cells"]:
@@ -117,10 +125,11 @@ def shapes():
 
 def lcc_errors():
     methods = ["supervised", "plain", "[x, y] atoms"]
-    yield "data", *methods, "kernel ridge"
+    ridges = ["linear ridge", "kernel ridge"]
+    yield "data", *methods, *ridges
     for name in record("lcc")["settings"]["samples"]:
         errors = (shown("lcc", f"{name}, 16 atoms", method) for method in methods)
-        yield name, *errors, bare("lcc", name, "kernel ridge")
+        yield name, *errors, *(bare("lcc", name, ridge) for ridge in ridges)
 
 
 def certificates():
@@ -160,8 +169,8 @@ def fits():
 
 def tables():
     return [
-        as_the_paper_ran_it(), on_equal_terms(), departures(), alphas(), options(), caltech(), shapes(), lcc_errors(),
-        certificates(), coders(), fits(),
+        as_the_paper_ran_it(), on_equal_terms(), departures(), alphas(), options(), caltech(), strong_features(),
+        shapes(), lcc_errors(), certificates(), coders(), fits(),
     ]
 
 

@@ -134,4 +134,5 @@ class Comparison:
         if method == self.reference:
             return accuracy
         gain, error = self.difference(m, method)
+        gain = round(gain, 1) + 0.0  # adding zero turns −0.0 into 0.0
         return f"{accuracy} ({gain:+.1f} ± {error:.1f})"
