@@ -49,9 +49,12 @@ def coherent(*shape, seed=0):
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
-def test_classes_on_separate_planes_are_told_apart_whatever_the_batch(monkeypatch, model):
-    monkeypatch.setattr(base, "BLOCK", 16)
-    (X, y), (X_test, y_test), names = planes(60, 1), planes(30, 2), np.array(["pear", "apple", "fig"])
+def test_classes_on_separate_planes_are_told_apart_whatever_the_batch(model):
+    X, y = planes(60, 1)
+    X_test, y_test = planes(30, 2)
+    rows = np.arange(base.BLOCK + 7) % 30  # more than one block
+    X_test, y_test = X_test[rows], y_test[rows]
+    names = np.array(["pear", "apple", "fig"])
     model.fit(X, names[y])
     assert model.predict(X_test).tolist() == names[y_test].tolist()
     tolerance = FLOAT32 if getattr(model, "l1_penalty", None) else AGREEMENT

@@ -101,12 +101,11 @@ def test_a_quick_run_of_the_bounds_and_losses_fills_its_cells(monkeypatch):
     assert absolute["mean"]["error"] < squared["mean"]["error"]
 
 
-def test_the_principal_axes_come_from_samples_that_are_then_set_aside(monkeypatch):
-    monkeypatch.setattr(lcc_bounds, "COMPONENTS", 1)
+def test_the_principal_axes_come_from_samples_that_are_then_set_aside():
     aside = np.outer([-1, 0, 2], [0.6, 0.8]) + np.array([8, -6])  # a line, far from the origin
     kept = np.array([[40.0, -30], [-80, 60], [3, 4]])            # these spread most across it
     data = lcc_bounds.in_principal_axes(lcc.Data(np.vstack([aside, kept]), np.arange(6.0), SupervisedLCCClassifier))
-    assert_close(np.abs(data.X), [[0], [0], [5]])
+    assert_close(np.abs(data.X), [[0, 50], [0, 100], [5, 0]])
     assert data.y.tolist() == [3, 4, 5]
 
 

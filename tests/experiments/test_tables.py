@@ -50,8 +50,8 @@ def split_of(digits):
     return Split(DEGREE_4, digits.train, digits.train_labels, digits.test, score, 30)
 
 
-def test_the_tables_mrc_predicts_what_the_estimator_does(digits, monkeypatch):
-    monkeypatch.setattr(comparison, "TEST_BLOCK", 25)
+def test_the_tables_mrc_predicts_what_the_estimator_does(digits):
+    digits = digits._replace(test=np.resize(digits.test, (comparison.TEST_BLOCK + 7, 784)))  # more than one block
     model = MaxResidualClassifier(20, 5, 3, "poly", gamma=1.0, coef0=0.0, max_iter=3, random_state=4)
     expected = model.fit(unit(digits.train), digits.train_labels).predict(unit(digits.test))
     assert np.array_equal(comparison.mrc(split_of(digits), 4, "plain", 20, 5, 3, 3), expected)
