@@ -1,6 +1,15 @@
 """Three libraries as backends, each with only the conversions that make it solve the same problem.
 
-Importing this module needs none of them. What the oracle finds in them is in notebooks/results/README.md.
+Importing this module needs none of them. The oracle's counts are in notebooks/results/README.md.
+These are the libraries' smallest failures, with matrices listed by columns, and λc = 0.1:
+
+- scikit-learn stops at an absolute threshold, so D = [1] and z = 1e-8 give 0.
+- SPAMS's OMP picks atoms by another rule: D = [(2,0,0), (2,1,0), (1,0,1)], z = (2,2,1) and T0 = 2 give (−1,2,0), not
+  (0,1,0.5).
+- For a sample on an atom, B = [1] and x = 1, SPAMS gives 0 and mlpack raises an error.
+- On a tie, B = I and x = (1,1), SPAMS gives (0,0), not (0.95,0.95).
+- In small units, B = [1e-5] and x = 2e-5, SPAMS gives 0.975, not 1.95.
+- Far from the origin, B = [(1e8+1,0)] and x = (1e8,0), mlpack gives NaN.
 """
 
 from types import SimpleNamespace
