@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 from types import SimpleNamespace
 
-from oracle import scaled
+from oracle import fresh, scaled
 from oracle.conjunctions import BUGS
 from oracle.problems import problem, verdict_on
 from oracle.right import RIGHT
@@ -105,6 +105,17 @@ def searched(*kinds):
         print(kind, len(places), "of", len(ports[kind]), "at the places", sorted(places), flush=True)
 
 
+def blind(kind):
+    """The default run on each "harmful" or "right" port of the set whose author never saw the oracle."""
+    counts = Counter()
+    for name, port in {"harmful": fresh.HARMFUL, "right": fresh.RIGHT}[kind].items():
+        report = oracle.run(SimpleNamespace(**{port.step: port.make()}))
+        counts[report.status] += 1
+        first_cases = [verdict.case for verdict in report.failures[:1]]
+        print(report.status, name, *first_cases, flush=True)
+    print(dict(counts))
+
+
 def missed():
     """How many of the bugs of fast code, and of the shortcuts, the stored vectors alone let pass."""
     for ports in ([(pair.step, pair.make(pair.step, True)) for pair in scaled.PAIRS],
@@ -141,5 +152,5 @@ def peers(seeds=100):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)
-    jobs = {job.__name__: job for job in (right, sized, hard, drawn, searched, missed, causes, peers)}
+    jobs = {job.__name__: job for job in (right, sized, hard, drawn, searched, blind, missed, causes, peers)}
     jobs[sys.argv[1]](*(int(word) if word.isdigit() else word for word in sys.argv[2:]))

@@ -157,8 +157,8 @@ def exact(F, Z, P):
     return np.column_stack([active_set(F, z, p) for z, p in zip(Z.T, P.T, strict=True)])
 
 
-def fista(F, Z, P, iterations=20000, lowest=-np.inf, finish=None):
-    """Batched, with restarts. It runs until its steps are down to rounding; at its cap, `finish` may take over."""
+def fista(F, Z, P, iterations=20000, lowest=-np.inf):
+    """Batched, with restarts. It runs until its steps are down to rounding, or to its cap."""
     L = la.norm(F, 2) ** 2
     S = ahead = np.zeros_like(P)
     t = np.ones(P.shape[1], F.dtype)
@@ -169,11 +169,18 @@ def fista(F, Z, P, iterations=20000, lowest=-np.inf, finish=None):
             return new
         t = np.where(((ahead - new) * (new - S)).sum(axis=0) > 0, 1, t + 0.5)
         S, ahead = new, new + (t - 1) / (t + 0.5) * (new - S)
-    return finish(F, Z, P) if finish else S
+    return S
 
 
 def careful_fista(F, Z, P):
-    return fista(F, Z, P, finish=exact)
+    """Small steps do not prove that FISTA has arrived, so a code whose slopes are still off is solved again."""
+    S = fista(F, Z, P)
+    slopes = F.T @ (Z - F @ S)
+    off = np.where(S == 0, np.abs(slopes) - P / 2, np.abs(slopes - np.sign(S) * P / 2))
+    unfinished = off.max(axis=0) > 20 * eps(F) * (la.norm(Z, axis=0) + np.abs(S).sum(axis=0))
+    if unfinished.any():
+        S[:, unfinished] = exact(F, Z[:, unfinished], P[:, unfinished])
+    return S
 
 
 def squared_distances(X, B):

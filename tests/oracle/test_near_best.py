@@ -180,3 +180,11 @@ def test_a_step_is_not_excused_by_its_name():
 
     report = oracle.run(SimpleNamespace(ridge=steps.ridge, mrc_transform=fixed_transform), quick=True)
     assert {verdict.step for verdict in report.failures} == {"mrc_transform"}
+
+
+@pytest.mark.parametrize(("angle", "status"), [(1e-6, "unjudged"), (1e-4, "wrong")])
+def test_dropping_a_direction_of_the_codes_is_never_right_and_is_wrong_above_a_sensible_cutoff(angle, status):
+    X = np.array([[1, angle], [1, -angle], [0, 0]])  # the eigenvalues of XXᵀ are in the ratio angle²
+    inputs = {"Z": [[2, 1]], "labels": [0, 0], "D": np.ones((1, 3)), "atom_labels": [0, 0, 1], "X": X}
+    assert oracle.check("mrc_dictionary", inputs, [[1, 1, 0]]).status == status
+    assert oracle.check("mrc_dictionary", inputs, [[1 + 0.5 / angle, 1 - 0.5 / angle, 0]]).ok

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 
@@ -15,6 +17,15 @@ def test_the_scaled_pseudo_inverse_is_moore_and_penrose_s(unit):
 def test_a_short_row_is_not_mistaken_for_a_loss_of_rank():
     length = np.outer([1e-10, 1e10], [1e-10, 1e10])
     assert_close(gram_pinv(np.array([[2.0, 1], [1, 1]]) * length) * length, [[1, -1], [-1, 2]])
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_parallel_rows_of_very_different_lengths_are_fitted_in_any_order(order):
+    length = np.array([1, 1e-5, 1e-10])[list(order)]
+    x = np.array([0.6, 0.8])
+    X = np.outer(length, x)
+    assert_close(x @ X.T @ gram_pinv(X @ X.T) @ X, x)
+    assert_close(penalised_least_squares(X, x[None], np.zeros(3)).T @ X, [x])
 
 
 @pytest.mark.parametrize(("gap", "inverted"), [(3e-12, True), (1.5e-12, False)])

@@ -4,7 +4,8 @@ Rank is judged at unit lengths, so that an atom whose codes are all small is not
 """
 
 import numpy as np
-from numpy.linalg import eigh, eigvalsh, norm, qr, svd
+from numpy.linalg import eigh, eigvalsh, norm, svd
+from scipy.linalg import qr
 
 from sparseref.kernels import RANK_CUTOFF
 from sparseref.plumbing.arrays import Matrix, Vector
@@ -67,5 +68,10 @@ def gram_pinv(V: Matrix) -> Matrix:
 
 def without(null: Matrix, W: Matrix) -> Matrix:
     """W less its part in the span of `null`, which changes no fit. That leaves the solution of least norm."""
-    Q, _ = qr(null)
+    if null.size == 0:
+        return W
+    # With pivots, and the longest rows first, QR keeps the digits of the short rows too.
+    order = np.argsort(-norm(null, axis=1))
+    Q = np.zeros(null.shape)
+    Q[order], _, _ = qr(null[order], mode="economic", pivoting=True)
     return np.asarray(W - Q @ (Q.T @ W))

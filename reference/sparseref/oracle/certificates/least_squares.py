@@ -16,6 +16,7 @@ from sparseref.oracle.wording import apart
 from sparseref.plumbing.arrays import Matrix, Vector
 
 OUTLIER = 100  # a row of F so many times longer than the median is shortened, lest it hide the others' directions
+GRAM_CUTOFF = 1e-11  # the coarsest sensible rank cutoff for FFᵀ, with the rows of F at unit length
 
 
 class Fit(NamedTuple):
@@ -55,14 +56,15 @@ class Design:
         self.sigma: Vector = np.zeros(0)
         self.V: Matrix = np.zeros((F.shape[1], 0))  # the directions of the row space in which the fit is owed
         self.row_space = self.V
+        self.removed = np.broadcast_to(removed, len(F))[self.used]
+        self.sizes = np.hypot(lengths(self.F.T), self.removed)
         if len(self.used):
-            self.decompose(np.broadcast_to(removed, len(F))[self.used])
+            self.decompose()
 
-    def decompose(self, removed: Vector) -> None:
-        sizes = np.hypot(lengths(self.F.T), removed)
-        median = np.sort(sizes)[(len(sizes) - 1) // 2]
-        shrink = np.maximum(sizes / median / OUTLIER, 1)
-        sigma, V, largest = self.directions(shrink, removed)
+    def decompose(self) -> None:
+        median = np.sort(self.sizes)[(len(self.sizes) - 1) // 2]
+        shrink = np.maximum(self.sizes / median / OUTLIER, 1)
+        sigma, V, largest = self.directions(shrink)
         self.norm = largest * shrink.max()
         if len(sigma):
             self.kappa = self.norm / sigma[-1]
@@ -72,14 +74,19 @@ class Design:
         self.V = V[:, visible]
         # They count in the objective all the same, and so does a row that is too short to show beside the others.
         is_complete = len(sigma) == min(self.F.shape)
-        self.row_space = V if is_complete else self.directions(sizes, removed)[1]
+        self.row_space = V if is_complete else self.directions(self.sizes)[1]
 
-    def directions(self, divisors: Vector, removed: Vector) -> tuple[Vector, Matrix, float]:
+    def directions(self, divisors: Vector) -> tuple[Vector, Matrix, float]:
         """The singular values and vectors of F with its rows so divided, and its size. The row space is that of F."""
         _, sigma, Vt = scipy.linalg.svd(self.F / divisors[:, None], full_matrices=False, lapack_driver="gesvd")
-        largest = math.hypot(sigma[0], length(removed / divisors))
+        largest = math.hypot(sigma[0], length(self.removed / divisors))
         is_real = sigma > DOUBLE.noise(max(self.F.shape)) * largest
         return sigma[is_real], Vt[is_real].T, largest
+
+    def above_cutoff(self) -> Matrix:
+        """The directions that a solver of the normal equations keeps, if it drops the tiny eigenvalues of FFᵀ."""
+        sigma, V, largest = self.directions(self.sizes)
+        return V[:, sigma**2 > GRAM_CUTOFF * largest**2]
 
     def fit(self, T: Matrix, W: Matrix, scale: Vector) -> Fit:
         """`scale` has one size for each row of T, which are then judged apart, or one for all."""
@@ -97,11 +104,16 @@ class Design:
         # A minimiser may lie far out in the null space, where its own digits are coarser.
         digits = np.minimum(eps * relative(terms, scale), LIMIT / 2)
         unexplained = T - T @ self.row_space @ self.row_space.T
+        rounding = np.maximum(of_solver, of_T)
+        floor = self.precision.floor + digits
+        miss = size(residual @ self.V)
+        if (miss > rounding + floor).any():  # a rank cutoff may explain it, and then the objective decides
+            miss = np.minimum(miss, size(residual @ self.above_cutoff()))
         return Fit(
             scale=scale,
-            miss=size(residual @ self.V),
-            rounding=np.maximum(of_solver, of_T),
-            floor=self.precision.floor + digits,
+            miss=miss,
+            rounding=rounding,
+            floor=floor,
             excess=size(residual @ self.row_space) ** 2,
             least=size(unexplained) ** 2,
         )
