@@ -30,8 +30,9 @@ WEIGHTS = (0, 0, 0, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 1, 3, 10, 100)
 LASSO_WEIGHTS = (1e-3, 3e-3, 0.01, 0.01, 0.03, 0.1, 0.1, 0.3, 1, 3, 30)  # large ones leave most codes zero
 ALPHAS = (0, 0, 0.01, 0.25, 0.5, 1, 2, 6, 100)
 SCALES = (1e-8, 1e-6, 1e-3, 1e3, 1e6, 1e8)  # their fourth powers still fit into float32
-ORDERS = ("fortran", "fortran", "strided", "padded", "padded_fortran")  # of arrays in memory
 MILD_SCALES = (1e-6, 1e-3, 1e3, 1e6)  # for a unit that multiplies another
+KERNEL_SCALES = (1e-15, 1e-12, 1e-6, 1e6, 1e12, 1e15)  # a kernel has the square of the data's unit
+ORDERS = ("fortran", "fortran", "strided", "padded", "padded_fortran")  # of arrays in memory
 
 
 def drawn(step: str, seed: int, index: int) -> Recipe:
@@ -62,7 +63,8 @@ def candidates(step: str) -> Iterator[tuple[str, float, Iterable[Any]]]:
     has_codes = has_mrc_codes or "S" in arguments
     if step != "ridge":
         yield "values", 0.6, traits.VALUES
-        yield "scale", 0.25, MILD_SCALES if has_kernel or has_codes else SCALES
+        own_scales = KERNEL_SCALES if has_kernel else SCALES
+        yield "scale", 0.25, MILD_SCALES if has_codes else own_scales
     if has_kernel:
         yield "kernel", 0.7, traits.KERNELS
     elif step != "ridge":
