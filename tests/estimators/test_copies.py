@@ -99,7 +99,8 @@ def test_a_few_training_rows_among_new_ones_count_as_errors_and_cannot_lower_the
     assert_close(certificate.bound, counting_bound((errors + 40) / 140, 140, 0, 0.05))
     assert certificate.bound > beta.ppf(0.95, errors + 1, 100 - errors)  # the exact bound from the new rows alone
     assert_close(certificate.empirical, 1 - model.score(X[60:].round(4), COINS[60:]))
-    assert "except 40 that may be copies" in str(certificate)
+    assert "full losses (40)" in str(certificate)
+    assert "too weak" in str(certificate)  # no model beats a constant on coin flips
 
 
 def test_rows_that_recur_by_nature_need_the_caller_s_word_and_then_cost_nothing():
@@ -110,6 +111,7 @@ def test_rows_that_recur_by_nature_need_the_caller_s_word_and_then_cost_nothing(
     certificate = model.certify(np.eye(8)[labels], labels, "hold-out", independent=True)
     assert_close(certificate.bound, 1 - 0.05 ** (1 / 400))
     assert "not checked" in str(certificate)
+    assert "too weak" not in str(certificate)
 
 
 def test_a_later_change_to_the_caller_s_array_does_not_hide_its_rows():

@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections import Counter
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, product
 from types import SimpleNamespace
 
 from oracle import fresh, scaled
@@ -54,27 +54,29 @@ def hard():
 
 
 def drawn(start=0, stop=search.DEFAULT_SEARCH, largest=300, *names):
-    """Each right port on the drawn cases from `start` to `stop` whose sizes are at most `largest`.
+    """Right steps on the drawn cases from `start` to `stop` whose sizes are at most `largest`.
 
-    `names` chooses among the ports, "fast" and "literal". An undecidable case, which a run replaces, counts apart.
+    `names` chooses among "fast", "literal" and the right ports, which are the default.
+    An undecidable case, which a run replaces, counts apart.
     """
-    backends = {("fast", "float64"): judged_steps(fast), ("literal", "float64"): judged_steps(steps)} | RIGHT
-    chosen = {key: port for key, port in backends.items() if (key[0] in names if names else key in RIGHT)}
-    counts = Counter()
-    for index in range(start, stop):
-        for step in STEPS:
-            recipe = search.drawn(step, 0, index)
-            if max(recipe.sizes.values()) > largest:
-                continue
-            case = recipe.without("alpha").case() if "fast" not in names else recipe.case()
-            for (name, precision), port in chosen.items():
-                if step in port:
-                    judge = replace(Judge.named(precision, None, search.JUDGED_SAMPLES), explains=False)
-                    verdict = case.tried_on(port, judge)
-                    counts[precision, verdict.status] += 1
-                    if verdict.status == "wrong":
-                        print(name, recipe.summary(), verdict, sep=" | ", flush=True)
-        print("after", index, dict(counts), flush=True)
+    ports = RIGHT | {(name, "float64"): {port.step: port.make()} for name, port in fresh.RIGHT.items()}
+    ours = {("fast", "float64"): judged_steps(fast), ("literal", "float64"): judged_steps(steps)}
+    chosen = {key: port for key, port in (ports | ours).items() if key[0] in names} if names else ports
+    counts = {key: Counter() for key in chosen}
+    for index, step in product(range(start, stop), STEPS):
+        recipe = search.drawn(step, 0, index)
+        if max(recipe.sizes.values()) > largest:
+            continue
+        case = recipe.case()
+        for (name, precision), port in chosen.items():
+            if step in port:
+                judge = replace(Judge.named(precision, None, search.JUDGED_SAMPLES), explains=False)
+                verdict = case.tried_on(port, judge)
+                counts[name, precision][verdict.status] += 1
+                if verdict.status == "wrong":
+                    print(name, recipe.summary(), verdict, sep=" | ", flush=True)
+    for key, count in counts.items():
+        print(*key, dict(count))
 
 
 def first_failure(step, function):

@@ -159,7 +159,7 @@ def exact(F, Z, P):
 
 def fista(F, Z, P, iterations=20000, lowest=-np.inf):
     """Batched, with restarts. It runs until its steps are down to rounding, or to its cap."""
-    L = la.norm(F, 2) ** 2
+    L = la.norm(F, 2) ** 2 or 1  # if every atom is zero, any step will do
     S = ahead = np.zeros_like(P)
     t = np.ones(P.shape[1], F.dtype)
     for _ in range(iterations):

@@ -135,7 +135,7 @@ def test_calls_that_cannot_be_judged_warn_once_and_keep_the_report_from_passing(
 
 
 def test_each_call_is_judged_on_other_samples():
-    """The second-best atom leaves a residual that is orthogonal to it, so no cheap condition shows this mistake."""
+    """The second-best atom leaves a residual that is orthogonal to it, so no quick check shows this mistake."""
     Z, picks = np.outer([2, 1], np.ones(20)), np.eye(2)[:, 1 * (np.arange(20) == 7)]
     watched = oracle.watch(SimpleNamespace(omp=lambda D, Z, T0: Z * picks), max_samples=4)
     with pytest.raises(oracle.WrongStep, match="sample 7") as caught:

@@ -46,12 +46,15 @@ class Certificate:
 
     def __str__(self) -> str:
         bound = float(Context(DIGITS, ROUND_CEILING).create_decimal(self.bound))  # a lower one would be unproved
-        return "\n".join([
+        lines = [
             f"With probability {1 - Decimal(str(self.delta))}, the certified .model has {self.loss} at most {bound:g}.",
             f"On the {self.n} samples it has {self.empirical:.4g}, and a constant prediction {self.constant:.4g}.",
-            "The bound is sparseref's own, not Mehta and Gray's. It assumes that",
-            *(f"- {assumption}" for assumption in self.assumptions),
-        ])
+        ]
+        if self.bound >= self.constant:
+            lines.append("So the bound is too weak to show that the model beats a constant prediction.")
+        lines.append("The bound is sparseref's own, not Mehta and Gray's. It assumes that")
+        lines += [f"- {assumption}" for assumption in self.assumptions]
+        return "\n".join(lines)
 
 
 def certify(model: Any, sample: Sample, method: str, delta: float, independent: bool) -> Certificate:
@@ -136,7 +139,7 @@ def assumptions(sample: Sample, method: str, independent: bool, of_the_backend: 
         if independent:
             new += ", as independent=True says; that was not checked"
         elif sample.copied.any():
-            new += f", except {sample.copied.sum()} that may be copies of training rows, and count as full losses"
+            new += f", except those so near a training row that they count as full losses ({sample.copied.sum()})"
         assumed.append(new)
     if method in NEED_A_FIXED_CAP and not isinstance(sample, Classified):
         assumed.append("max_error was chosen without these samples")

@@ -15,6 +15,7 @@ def lcc_code(X: Matrix, B: Matrix, lambda_c: float, squared: bool = True) -> Mat
     """φ_B(x) = argmin_s ‖x − Bs‖² + λc Σ_j |s_j| ‖x − B_(j)‖² for each column x of X.
 
     The abstract prints this distance without its square, which makes φ depend on the units: that is `squared=False`.
+    To fit and predict with it, pass `steps=lcc.Steps(lcc_code=functools.partial(lcc_code, squared=False))`.
     """
     distances = squared_distances(B, X)
     if not squared:

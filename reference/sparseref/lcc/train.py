@@ -1,4 +1,7 @@
-"""The abstract's algorithm, from data to a prediction. Derivation: derivations/10-supervised-lcc.md."""
+"""The abstract's algorithm, from data to a prediction. Derivation: derivations/10-supervised-lcc.md.
+
+`steps` holds the functions of alternation.py and head.py, or what the caller has put in their place.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -35,10 +38,13 @@ def train(
     steps: Backend, X: Matrix, Y: Matrix, B: Matrix, lambda_w: float, lambda_c: float,
     nu: float = 0, loss: Loss = SQUARED,
 ) -> Iterator[State]:
-    """The "simple alternating scheme" for (1). From the atoms B, yield the state after each iteration, for ever."""
+    """The "simple alternating scheme" for (1). It yields the state after each iteration, until its caller stops.
+
+    The abstract does not say which B to start from. `fit` takes the centres of k-means.
+    """
     steps = resolve(steps, LITERAL)        # the caller's steps, and the literal ones for the rest
     if loss != SQUARED:
-        steps = Parabolas(steps, loss, Y)  # the same two steps, made to lower another loss
+        steps = Parabolas(steps, loss, Y)  # the same two steps, on a parabola that lies above this loss
     w = np.zeros((B.shape[1], len(Y)))     # so the first codes are those of plain LCC
     while True:
         S = steps.lcc_supervised_code(X=X, Y=Y, B=B, w=w, lambda_w=lambda_w, lambda_c=lambda_c)  # the coding step
@@ -49,7 +55,10 @@ def train(
 def predictor(
     steps: Backend, X: Matrix, Y: Matrix, B: Matrix, lambda_c: float, lambda_r: float
 ) -> tuple[Model, Matrix]:
-    """The model "once we have optimized B", and the features φ(X) on which its head was fitted."""
+    """The model "once we have optimized B", and the features φ(X) on which its head was fitted.
+
+    For another loss than the squared one, `fit` puts the `loss_head` of risk.py in the place of `ridge`.
+    """
     steps = resolve(steps, LITERAL)
     Phi = steps.lcc_code(X=X, B=B, lambda_c=lambda_c)  # the feature map, which sees no labels
     w, b = steps.ridge(S=Phi, Y=Y, lambda_r=lambda_r)  # "regularized empirical risk minimization"

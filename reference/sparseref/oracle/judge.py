@@ -46,7 +46,7 @@ def check(
     `precision` is what the step computed in, and `tol` the relative miss to allow an approximate solver:
     one number for all steps, or a dict such as {"lcc_code": 1e-4}.
     With `max_samples`, a step that treats samples one by one is judged in full on that many of them, and on those
-    that cheap conditions on all samples single out.
+    that quick checks on all samples single out.
     Malformed outputs are a failure. Malformed inputs raise a ValueError.
     """
     return Judge.named(precision, tol, max_samples).verdict(step, read_inputs(step, inputs), outputs)
@@ -125,7 +125,7 @@ class Judge:
         if step in ("mrc_init", "printed_init") and eigen.is_large(N, inputs["d"]):
             return "eigenvectors of K that a short Krylov search does not find"
         if step in PER_SAMPLE:
-            return f"{N - self.max_samples} of {N} samples, but for cheap conditions"
+            return f"{N - self.max_samples} of {N} samples, but for quick checks"
         return ""
 
 

@@ -11,7 +11,7 @@ from sparseref.oracle.case import Case, Source, wrapped
 from sparseref.oracle.certificates.diagnosis import corroborated
 from sparseref.oracle.certificates.objective import set_aside
 from sparseref.oracle.contract import STEPS, takes_alpha
-from sparseref.oracle.judge import Judge
+from sparseref.oracle.judge import PER_SAMPLE, Judge
 from sparseref.oracle.promises import judged_steps, left_out
 from sparseref.oracle.repeat import repeatable_in_place
 from sparseref.oracle.shrink import shrunk
@@ -45,7 +45,7 @@ def run(
     steps: Collection[str] | None = None, keep_going: bool = False, repeat: bool = True,
     progress: Callable[[Trial], object] | None = None, around_call: AroundCall = nullcontext,
 ) -> Report:
-    """Tries each step that `backend` has on the stored vectors, and then on hard, listed and drawn cases.
+    """Tries each step that `backend` has on the stored vectors, and then on hard, generated and drawn cases.
 
     `quick` stops after the stored vectors, but for the `sizes` and the `search` that you ask for.
     `sizes` adds a case at your own sizes, such as {"N": 70000}.
@@ -175,10 +175,11 @@ class Run:
             sizes = [recipe.sizes for recipe in self.passed if recipe.step == step]
             largest = {letter: max(each[letter] for each in sizes) for letter in sizes[0]}
             yield f"  {step:<20}{described(largest)}"
-        passed_draws = sum(recipe.is_drawn for recipe in self.passed)
-        if passed_draws:
-            yield (f"Of these, {passed_draws} were drawn with seed {seed}. In each, a coder was judged in full on "
-                   f"up to {JUDGED_SAMPLES} samples, and by cheap conditions on the rest.")
+        draws = [recipe for recipe in self.passed if recipe.is_drawn]
+        if draws:
+            yield f"Of these, {len(draws)} were drawn with seed {seed}."
+        if any(recipe.step in PER_SAMPLE for recipe in draws):
+            yield f"In each drawn case, up to {JUDGED_SAMPLES} codes were judged in full, and the rest by quick checks."
         if self.replaced.total():
             yield f"Drawn cases that could not be judged, and were replaced by others: {self.replaced.total()}."
 

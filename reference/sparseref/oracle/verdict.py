@@ -112,11 +112,11 @@ class Verdict:
         sentences = [heading, sentence(str(self.worst))]
         if self.ok and self.tol and self.excess is not None:
             sentences.append(f"The objective is {percent(self.excess)} worse than the best.")
+        if self.mistake:
+            sentences.append(f"The likely cause: {self.mistake}.")
         if self.found:
             sentences.append(f"The case tries {self.found}.")
         sentences += [f"{need}." for need in self.needs]
-        if self.mistake:
-            sentences.append(f"The likely cause: {self.mistake}.")
         if self.unjudged:
             sentences.append(f"Left unjudged: {self.unjudged}.")
         return printable(" ".join(sentences))

@@ -85,8 +85,8 @@ def resolve(backend: Backend, fallback: S, called: Collection[str] | None = None
     own = fallback.of(backend).own
     called = fallback.called if called is None else called
     if own and own.keys().isdisjoint(called):
-        raise NoSteps(f"with these settings the backend's {' and '.join(own)} would never be called: it needs at "
-                      f"least one of the steps {', '.join(called)}")
+        raise NoSteps(f"the backend's {' and '.join(own)} would never be called. A fit with these settings, and its "
+                      f"predictions, call only the steps {', '.join(called)}, and none of ours calls another")
     steps = fallback._replace(**{name: step if is_ours(step) else Adapted(name, step) for name, step in own.items()})
     steps.is_resolved = True
     return steps

@@ -1,5 +1,7 @@
 """`fit` and `predict`: they check their arguments, and run the algorithm of train.py."""
 
+from __future__ import annotations  # so that `help` shows the types by their short names
+
 from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
@@ -49,7 +51,7 @@ def fit(
     head        "ridge" calls the step `ridge` whatever the loss is. "loss" and None minimise ℓ.
     seed        a number or a numpy generator, for k-means
     steps       a backend, such as `fast`; the steps that it lacks are literal
-    callback    sees the `State` after each iteration, and stops the loop by returning True
+    callback    sees each iteration's `State` (B, S, w), and stops the loop by returning True
     """
     X, Y, m = arguments.for_fit(X, Y, m)
     settings = Settings(

@@ -1,5 +1,7 @@
 """`fit` and `predict`: they check their arguments, and run the algorithm of train.py."""
 
+from __future__ import annotations  # so that `help` shows the types by their short names
+
 from collections.abc import Callable
 from itertools import islice
 
@@ -35,7 +37,7 @@ def fit(
     alpha       α of (19) to (28), the price of using another class's atoms. None is C / (C − 1), and 0 is plain OMP.
     seed        a number or a numpy generator, for drawing the atoms
     steps       a backend, such as `fast` or `as_printed()`; the steps that it lacks are literal
-    callback    sees the `State` after each iteration, and stops the loop by returning True
+    callback    sees each iteration's `State` (A, Z, D, X, atom_labels), and stops the loop by returning True
     """
     K, labels, d, atom_counts, T0 = arguments.for_fit(K, labels, d, n_atoms, T0)
     iterations = check_iterations(iterations, check_callback(callback))

@@ -1,4 +1,4 @@
-"""Which samples `max_samples` takes: some at random, and those that look worst by cheap conditions on all of them."""
+"""Which samples `max_samples` takes: some at random, and those that look worst by quick checks on all of them."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from sparseref.oracle.certificates.tolerance import DOUBLE, lengths, nonzero
 from sparseref.oracle.contract import Values
 from sparseref.plumbing.arrays import Labels, Matrix, Vector
 
-SUSPECTS = 4  # for each cheap condition
+SUSPECTS = 4  # for each quick check
 BLOCK = 64  # samples at once, whose picks' Gram matrices must fit into memory
 
 

@@ -21,7 +21,7 @@ from sparseref.oracle.suite.traits import Defect
 from sparseref.oracle.verdict import Verdict
 
 DEFAULT_SEARCH = STRETCH  # cases for each step
-JUDGED_SAMPLES = 160  # of a drawn case, in full. The others meet cheap conditions.
+JUDGED_SAMPLES = 160  # of a drawn case, in full. The others meet quick checks.
 SEEDS = 2**32  # how many numpy takes
 NAME = re.compile(r"(?P<step>\w+)_drawn_(?P<seed>0|[1-9][0-9]{0,9})_(?P<index>0|[1-9][0-9]{0,8})")
 
