@@ -4,6 +4,7 @@
     python tests/mutate.py results     list the survivors, which tests/survivors.txt should explain
     python tests/mutate.py show NAME   one mutant, as a diff
 
+The estimates of memory are left out: they are rough, and tests/test_memory.py holds them against measured peaks.
 Keep the ids of the selected tests in ASCII, or mutmut calls their mutants "suspicious".
 The arguments go to mutmut, which works on a copy under build/. There this file is also a plugin of pytest.
 """
@@ -28,6 +29,7 @@ only_mutate =
     src/sparseref/lcc/*.py
     src/sparseref/solvers/*.py
     src/sparseref/kernels.py
+do_not_mutate = */memory.py
 pytest_add_cli_args_test_selection =
     tests/mrc
     tests/lcc

@@ -127,6 +127,12 @@ def test_a_stability_bound_is_that_of_the_best_cell_which_is_finer_for_more_samp
         assert counting_bound(risk, n, bits, DELTA) > result.bound
 
 
+def test_more_samples_buy_a_same_sample_bound_finer_atoms():
+    results = [same_sample(H, sample(W, H.b, n, real_codes), DELTA) for n in (10, 10**4, 10**8)]
+    coarse, middle, fine = (np.abs(result.h.B - H.B).max() for result in results)
+    assert coarse > middle > fine
+
+
 def test_a_rademacher_bound_pays_for_the_move_of_the_head_in_units_of_the_cap():
     Phi, w, b = np.tile(PHI, 10**4), W + 2 * np.eye(3, 2), H.b + 0.5
     given = sample(w, b + 1, n=4 * 10**4, codes=lambda h: np.tile(real_codes(h), 10**4))
