@@ -32,6 +32,11 @@ def test_constant_targets_need_only_the_intercept(n):
     assert_close(np.append(*loss_head(S[:, :n], np.full((1, n), 7.0), 0.1, loss=ABSOLUTE)), [0, 0, 0, 7])
 
 
+def test_with_a_kink_the_penalty_has_the_weight_that_was_asked_for():
+    w, _ = loss_head(np.array([[-1.0, 1]]), np.array([[-3.0, 3]]), 0.5, loss=ABSOLUTE)
+    assert_close(w, [[2]], AGREEMENT)  # where 2 |3 − w| + w² / 2 is least
+
+
 def test_the_typical_deviation_ignores_ties_and_outliers():
     assert typical_deviation(np.array([5.0] * 9 + [3, 8, 1, 1e9])) == 2
 
