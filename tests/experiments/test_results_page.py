@@ -52,7 +52,8 @@ def test_each_figure_of_the_readme_is_that_of_a_record():
     strong = Comparison(record(RESNET))
     expected = [
         *(f"{strong.accuracy(30, method):.1f}" for method in ["logistic regression", "SVM", "MRC", "supervised LCC"]),
-        *(bare("table1", "back-rand", method) for method in ["MRC", "SVM", "K-SVD"]),
+        bare("table1", "back-rand", "MRC"), bare("table1-printed", "back-rand", "corrected"),
+        *(bare("table1", "back-rand", method) for method in ["SVM", "K-SVD"]),
         *versions("rot"), bare("table1-pixels", "rot", "SVM"),
         *versions("rot-back-image"), *(bare("table1-pixels", "rot-back-image", method) for method in ["SVM", "FDDL"]),
         *(bare("ablations", f"α = {alpha}", "rot") for alpha in [1.111, 0, 1000]),

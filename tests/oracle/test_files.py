@@ -375,7 +375,7 @@ WRONG = {"X": np.array([[0.1], [0]])}
     ("others.zip", b"PK", "unjudged", "truncated"),
     ("other.npz", npz(D=MINE["D"], Z=MINE["Z"], T0=1, **WRONG), "unjudged", "holds `step` as text"),
     ("omp_long_atom (1).npz", npz(**WRONG), "unjudged", "named after its case"),
-    ("omp_long_atom.csv", b"0.1\n0\n", "unjudged", "no file of arrays"),
+    ("omp_long_atom.csv", b"0.1\n0\n", "unjudged", "they are missing"),
     ("other.dat", mat(**MINE, **WRONG), "wrong", "other.dat"),
     ("other.bin", npz(**MINE, **WRONG), "wrong", "other.bin"),
 ], ids=lambda value: value if isinstance(value, str) else "")

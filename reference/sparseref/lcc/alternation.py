@@ -30,6 +30,8 @@ def lcc_basis(X: Matrix, Y: Matrix, S: Matrix, B: Matrix, lambda_c: float, nu: f
     """The basis step: the B and w that minimise (1) + λw ν ‖w‖² for fixed S. Their gradients vanish where
 
         (SSᵀ + λc diag(|S|1)) Bᵀ = (S + λc|S|) Xᵀ    and    (SSᵀ + νI) w = SYᵀ.
+
+    λw multiplies both terms that hold w, so it cancels.
     """
     for_B = S @ S.T + lambda_c * np.diag(np.abs(S).sum(axis=1))
     for_w = S @ S.T + nu * np.eye(len(S))

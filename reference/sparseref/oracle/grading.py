@@ -20,7 +20,7 @@ from sparseref.oracle.verdict import SHOWN, WORDS, Condition, Report, Tol, Verdi
 
 UNNAMED = "arr_0"  # what `numpy.savez` calls an array that is given no name
 FLAGS = {"hard": "", "generated": " --generated", "drawn": " --search N"}  # with which each kind is exported
-MISSING = "no file of arrays (.npz, .npy or .mat) with this name holds them"
+MISSING = "they are missing, since no .npz, .npy or .mat file has this case's name"
 
 
 def grade(folder: str | Path, precision: str = "float64", tol: Tol = None) -> Report:

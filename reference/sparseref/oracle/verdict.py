@@ -242,8 +242,8 @@ def costs(step: str, verdicts: list[Verdict]) -> str:
     text = f"{step} missed in {missed} of {len(verdicts)} calls."
     excesses = [verdict.excess for verdict in verdicts if verdict.excess is not None]
     if excesses:
-        text += (f" Its objective was worse than the best by {percent(max(excesses))} in the worst call,"
-                 f" and by {percent(statistics.median(excesses))} in the median call.")
+        text += (f" Summed over all samples, its objective was worse than the best by {percent(max(excesses))}"
+                 f" in the worst call, and by {percent(statistics.median(excesses))} in the median call.")
     if len(excesses) < len(verdicts):
         text += f" The objective of {len(verdicts) - len(excesses)} of the calls was not measured."
     return text
