@@ -24,16 +24,17 @@ def by_pinv(D, z):
     return la.pinv(D) @ z
 
 
-def omp(D, Z, T0, solve=by_qr, pick=np.argmax, score=None, stop=None, gram=False, orthogonal=True):
+def omp(D, Z, T0, solve=by_qr, pick=np.argmax, score=None, stop=None, gram=False, orthogonal=True, capped=True):
     norms = np.sqrt((D * D).sum(axis=0))
     units = np.where(norms > 0, norms, 1).astype(D.dtype)
     U = D / units
     G = U.T @ U
     X = np.zeros((D.shape[1], Z.shape[1]), D.dtype)
+    most_picks = min(T0, *D.shape) if capped else min(T0, len(X))  # more than d atoms are dependent
     for z, x in zip(Z.T, X.T, strict=True):
         picks = []
         threshold = stop(z) if stop else np.sqrt(eps(D)) * la.norm(z)
-        for _ in range(min(T0, len(x))):
+        for _ in range(most_picks):
             correlations = U.T @ z - G @ x if gram else U.T @ (z - U @ x)
             correlations[picks] = 0
             scores = score(correlations, norms, U, picks) if score else np.abs(correlations)

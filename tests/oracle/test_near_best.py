@@ -188,3 +188,11 @@ def test_dropping_a_direction_of_the_codes_is_never_right_and_is_wrong_above_a_s
     inputs = {"Z": [[2, 1]], "labels": [0, 0], "D": np.ones((1, 3)), "atom_labels": [0, 0, 1], "X": X}
     assert oracle.check("mrc_dictionary", inputs, [[1, 1, 0]]).status == status
     assert oracle.check("mrc_dictionary", inputs, [[1 + 0.5 / angle, 1 - 0.5 / angle, 0]]).ok
+
+
+def test_in_float32_the_usual_cutoff_of_a_pseudo_inverse_is_not_wrong():
+    turn = scipy.linalg.hadamard(64) / 8
+    X = turn * np.r_[np.ones(63), 2.5e-3]  # the last eigenvalue of XXᵀ is below 64 eps
+    inputs = {"Z": np.eye(64)[-1:], "labels": [0] * 64, "D": np.zeros((1, 65)), "atom_labels": [0] * 64 + [1]}
+    verdict = oracle.check("mrc_dictionary", inputs | {"X": np.vstack([X, 0 * X[0]])}, np.zeros((1, 65)), "float32")
+    assert verdict.status == "unjudged"

@@ -16,7 +16,7 @@ from sparseref.oracle.wording import apart
 from sparseref.plumbing.arrays import Matrix, Vector
 
 OUTLIER = 100  # a row of F so many times longer than the median is shortened, lest it hide the others' directions
-GRAM_CUTOFF = 1e-11  # the coarsest sensible rank cutoff for FFᵀ, with the rows of F at unit length
+GRAM_CUTOFF = 1e-11  # a sensible rank cutoff for FFᵀ in float64, with the rows of F at unit length
 
 
 class Fit(NamedTuple):
@@ -86,7 +86,9 @@ class Design:
     def above_cutoff(self) -> Matrix:
         """The directions that a solver of the normal equations keeps, if it drops the tiny eigenvalues of FFᵀ."""
         sigma, V, largest = self.directions(self.sizes)
-        return V[:, sigma**2 > GRAM_CUTOFF * largest**2]
+        usual = len(self.F) * self.precision.eps  # the default of numpy and scipy, which is coarser in float32
+        cutoff = max(GRAM_CUTOFF, GROWTH * usual)
+        return V[:, sigma**2 > cutoff * largest**2]
 
     def fit(self, T: Matrix, W: Matrix, scale: Vector) -> Fit:
         """`scale` has one size for each row of T, which are then judged apart, or one for all."""
