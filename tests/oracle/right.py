@@ -52,7 +52,10 @@ def rotated_transform(**inputs):
 
 
 def by_lstsq(M, V):
-    return la.lstsq(V, M.T, cond=30 * ports.eps(V))[0].T
+    """V is scaled to a unit diagonal first. Otherwise the cutoff drops short rows, which the oracle rightly rejects."""
+    root = np.sqrt(V.diagonal())
+    root[root == 0] = 1
+    return la.lstsq(V / root / root[:, None], (M / root).T, cond=30 * ports.eps(V))[0].T / root
 
 
 def off_least_norm(M, V):
@@ -74,8 +77,10 @@ def backwards(F, Z, P):
 
 
 def halfway(F, Z, P):
-    """Where codes tie, a point between two of them. It has no exact zeros."""
-    return (ports.exact(F, Z, P) + backwards(F, Z, P)) / 2 + 1e-17 * np.abs(F.T @ Z)
+    """Where codes tie, a point between two of them. In place of zeros it has dust, which costs next to nothing."""
+    correlations = np.abs(F.T @ Z)
+    dust = 1e-17 * correlations**2 / np.where(correlations > 0, correlations + P, 1)
+    return (ports.exact(F, Z, P) + backwards(F, Z, P)) / 2 + dust
 
 
 def ridge_by_svd(S, Y, lambda_r):
