@@ -17,29 +17,33 @@ def by_qr(D, z):
 
 
 def by_cholesky(D, z):
-    return la.cho_solve(la.cho_factor(D.T @ D), D.T @ z)
+    try:
+        return la.cho_solve(la.cho_factor(D.T @ D), D.T @ z)
+    except la.LinAlgError:  # the atoms are independent, but their Gram matrix has lost that to rounding
+        return by_qr(D, z)
 
 
 def by_pinv(D, z):
     return la.pinv(D) @ z
 
 
-def omp(D, Z, T0, solve=by_qr, pick=np.argmax, score=None, stop=None, gram=False, orthogonal=True, capped=True):
+def omp(D, Z, T0, solve=by_qr, pick=np.argmax, score=None, stop=None, gram=False, orthogonal=True, guarded=True):
     norms = np.sqrt((D * D).sum(axis=0))
     units = np.where(norms > 0, norms, 1).astype(D.dtype)
     U = D / units
     G = U.T @ U
     X = np.zeros((D.shape[1], Z.shape[1]), D.dtype)
-    most_picks = min(T0, *D.shape) if capped else min(T0, len(X))  # more than d atoms are dependent
     for z, x in zip(Z.T, X.T, strict=True):
         picks = []
         threshold = stop(z) if stop else np.sqrt(eps(D)) * la.norm(z)
-        for _ in range(most_picks):
+        for _ in range(min(T0, len(x))):
             correlations = U.T @ z - G @ x if gram else U.T @ (z - U @ x)
             correlations[picks] = 0
             scores = score(correlations, norms, U, picks) if score else np.abs(correlations)
             k = int(pick(scores))
             if abs(correlations[k]) <= threshold:
+                break
+            if guarded and np.linalg.matrix_rank(U[:, [*picks, k]]) <= len(picks):  # its correlation is only rounding
                 break
             picks.append(k)
             if orthogonal:
@@ -72,7 +76,13 @@ def mrc_residuals(Z, D, atom_labels, T0, subtract=False, together=False, **optio
 
 
 def right_divide(M, V):
-    return M @ la.pinvh(V)
+    """M V⁻¹. V is scaled to a unit diagonal, lest the cutoff drop short rows, and no inverse is formed."""
+    root = np.sqrt(V.diagonal())
+    root[root == 0] = 1
+    values, E = la.eigh(V / root / root[:, None])
+    keep = values > 30 * eps(V) * values[-1]
+    F = E[:, keep] / root[:, None]
+    return (M @ F / values[keep]) @ F.T
 
 
 def mrc_dictionary(Z, labels, D, atom_labels, X, alpha=None, weight=lambda C: C / (C - 1), divide=right_divide,

@@ -19,12 +19,14 @@ def rotation(d):
 
 
 def init_by_svd(K, d):
-    U, sigma, _ = la.svd(K)
+    U, sigma, _ = la.svd(K, lapack_driver="gesvd")  # the default driver does not always converge
     return U[:, :d] / np.sqrt(sigma[:d]) @ rotation(d)
 
 
 def init_with_null_part(K, d):
-    A, null = ports.mrc_init(K, d), la.null_space(K, rcond=1e-15)
+    A = ports.mrc_init(K, d)
+    values, V = la.eigh(K)
+    null = V[:, np.abs(values) <= 1e-15 * values[-1]]
     return A + np.abs(A).max() * null.sum(axis=1, keepdims=True)
 
 

@@ -84,7 +84,8 @@ def test_an_atom_of_another_length_neither_fails_our_steps_nor_hides_the_other_a
     inputs[codes][0] *= factor
     inputs.get(atoms, np.zeros((1, 1)))[:, 0] /= factor
     assert oracle.Case(step, inputs).run(backend).ok
-    assert not verdict_on(oracle.Case(step, inputs), getattr(ports, step)).ok or factor == 1e6  # pinv drops the rest
+    unscaled = partial(getattr(ports, step), divide=lambda M, V: M @ np.linalg.pinv(V))  # it drops the other atoms
+    assert not verdict_on(oracle.Case(step, inputs), unscaled).ok or factor == 1e6
 
 
 def test_any_rotation_of_an_ill_conditioned_start_passes_with_room():

@@ -141,7 +141,7 @@ WRONG = [
     option("omp", "an absolute stopping threshold", stop=lambda z: 1e-7),
     option("omp", "stopping at a fifth of the sample", stop=lambda z: 0.2 * la.norm(z)),
     option("omp", "an absolute floor on the atoms' lengths", score=floored),
-    option("omp", "no stopping threshold", stop=lambda z: -1, solve=ports.by_pinv, capped=False),
+    option("omp", "no stopping threshold", stop=lambda z: -1, solve=ports.by_pinv, guarded=False),
     option("omp", "a ridge on the Gram matrix", solve=lambda D, z: jittered(z @ D, D.T @ D)),
     before("omp", "codes for unit atoms", "not scaled back", D=unit),
     before("omp", "one atom too many", "one atom more", T0=lambda T0: T0 + 1),
