@@ -196,3 +196,11 @@ def test_in_float32_the_usual_cutoff_of_a_pseudo_inverse_is_not_wrong():
     inputs = {"Z": np.eye(64)[-1:], "labels": [0] * 64, "D": np.zeros((1, 65)), "atom_labels": [0] * 64 + [1]}
     verdict = oracle.check("mrc_dictionary", inputs | {"X": np.vstack([X, 0 * X[0]])}, np.zeros((1, 65)), "float32")
     assert verdict.status == "unjudged"
+
+
+@pytest.mark.parametrize("step", ["mrc_init", "printed_init"])
+@pytest.mark.parametrize(("miss", "status"), [(3e-4, "unjudged"), (5e-3, "wrong")])
+def test_the_orthogonality_that_lapack_loses_in_float32_is_not_wrong(step, miss, status):
+    A = np.eye(100, 2)
+    A[0, 1] = miss
+    assert oracle.check(step, {"K": np.diag([1, 1] + [0.5] * 98), "d": 2}, A, "float32").status == status

@@ -28,6 +28,7 @@ IDLE = ("leaving A unchanged would pass too, and this A is not much nearer, so t
         "try the step with `sparseref check`, whose cases do")
 TOO_FAR = "A misses the constraint by too much for its span to be judged"
 MRRR = 'an eigensolver such as scipy\'s default can lose that much orthogonality: use eigh(..., driver="evd")'
+MRRR_LOSS = 32  # eps for each row of K. On clustered eigenvalues we have seen it lose 14.
 DENSE = 1000  # up to this many samples, all of K is decomposed
 SAMPLES_PER_COLUMN = 10  # with fewer for each column of A, a subspace would be nearly all of K anyway
 KRYLOV_WIDTH = 8  # a search for K's dominant directions starts from so many random ones,
@@ -101,7 +102,7 @@ class Kernel:
         rounding = min(LOST, self.rounding_in_constraint(A))
         condition = identity(CONSTRAINT, "A'KA", gram, rounding, self.precision)
         if condition.status == "wrong":
-            may_be_solver = condition.miss <= min(LIMIT, GROWTH * self.precision.eps * len(A))
+            may_be_solver = condition.miss <= min(LIMIT, MRRR_LOSS * self.precision.eps * len(A))
             return replace(condition, doubt=MRRR if may_be_solver else ""), False
         if norm(gram - np.eye(len(gram))) > 2 * LOST:  # small entries can add up to a lost direction
             return replace(condition, doubt=TOO_FAR), False
