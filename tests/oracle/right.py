@@ -61,7 +61,8 @@ def by_lstsq(M, V):
 
 
 def off_least_norm(M, V):
-    W, null = ports.right_divide(M, V), la.null_space(V, rcond=1e-15)
+    W = M @ la.pinvh(V)
+    null = la.null_space(V, rcond=1e-15)
     return W + np.abs(W).max(axis=1, keepdims=True) * null.sum(axis=1)
 
 
