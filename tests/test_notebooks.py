@@ -85,8 +85,13 @@ def pictures(outputs):
     return sum("image/png" in output.get("data", {}) for output in outputs)
 
 
+def is_progress(output):
+    """A fit starts to tell its progress after some seconds, so that depends on how busy the machine is."""
+    return output.get("name") == "stderr" and all(line.endswith(" s") for line in output.text.splitlines())
+
+
 def shown(outputs):
-    return [output.get("text") or output.data for output in outputs]
+    return [output.get("text") or output.data for output in outputs if not is_progress(output)]
 
 
 def printed(outputs):
