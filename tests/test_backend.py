@@ -124,7 +124,7 @@ def test_a_misspelt_step_is_named(caller):
 @every_caller
 @pytest.mark.parametrize("backend", [SimpleNamespace(ridge=fast.ridge), SimpleNamespace(omp=fast.omp)])
 def test_a_backend_of_which_nothing_would_be_used_is_refused(caller, backend):
-    with pytest.raises(ValueError, match=r"the steps .*mrc_code"):
+    with pytest.raises(ValueError, match=r"(at least one of|call only) the steps .*mrc_code"):
         caller(backend)
 
 

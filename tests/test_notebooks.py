@@ -87,7 +87,7 @@ def pictures(outputs):
 
 def is_progress(output):
     """A fit starts to tell its progress after some seconds, so that depends on how busy the machine is."""
-    return output.get("name") == "stderr" and all(line.endswith(" s") for line in output.text.splitlines())
+    return output.get("name") == "stderr" and re.fullmatch(r"(\w+: .+, \d+ s\n)+", output.text) is not None
 
 
 def shown(outputs):

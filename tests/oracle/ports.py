@@ -75,10 +75,16 @@ def mrc_residuals(Z, D, atom_labels, T0, subtract=False, together=False, **optio
     return np.array(rows)
 
 
-def right_divide(M, V):
-    """M V⁻¹. V is scaled to a unit diagonal, lest the cutoff drop short rows, and no inverse is formed."""
+def diagonal_roots(V):
+    """The divisors that scale V to a unit diagonal. A zero row gets 1."""
     root = np.sqrt(V.diagonal())
     root[root == 0] = 1
+    return root
+
+
+def right_divide(M, V):
+    """M V⁻¹. V is scaled to a unit diagonal, lest the cutoff drop short rows, and no inverse is formed."""
+    root = diagonal_roots(V)
     values, E = la.eigh(V / root / root[:, None])
     keep = values > 30 * eps(V) * values[-1]
     F = E[:, keep] / root[:, None]

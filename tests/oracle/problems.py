@@ -1,5 +1,6 @@
 """Seeded inputs for each step: plain ones, and awkward ones with ties, duplicates, low rank and odd units."""
 
+import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -91,3 +92,10 @@ def problem(step, seed, kind=None, unit=None, **sizes):
 
 def verdict_on(case, function, precision="float64", tol=None):
     return case.run(SimpleNamespace(**{case.step: function}), precision, tol)
+
+
+def another_blas():
+    """The environment for a process with two BLAS threads, and an old processor's kernels."""
+    other = os.environ | {"OPENBLAS_NUM_THREADS": "2", "OPENBLAS_THREAD_TIMEOUT": "4"}
+    other.setdefault("OPENBLAS_CORETYPE", "Nehalem")  # a machine that names its own kernels has a reason
+    return other

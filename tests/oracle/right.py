@@ -55,8 +55,7 @@ def rotated_transform(**inputs):
 
 def by_lstsq(M, V):
     """V is scaled to a unit diagonal first. Otherwise the cutoff drops short rows, which the oracle rightly rejects."""
-    root = np.sqrt(V.diagonal())
-    root[root == 0] = 1
+    root = ports.diagonal_roots(V)
     return la.lstsq(V / root / root[:, None], (M / root).T, cond=30 * ports.eps(V))[0].T / root
 
 

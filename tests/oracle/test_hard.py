@@ -1,6 +1,5 @@
 """The hard and real cases. `python -m oracle.measure hard` runs every right port on all of them."""
 
-import os
 import pickle
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import numpy as np
 import pytest
 
 from oracle import ports, right, scaled
-from oracle.problems import verdict_on
+from oracle.problems import another_blas, verdict_on
 from oracle.shortcuts import SHORTCUTS, hard_case
 from sparseref import fast, oracle, steps
 from sparseref.oracle.contract import STEPS
@@ -152,8 +151,7 @@ def test_a_grader_with_another_BLAS_and_more_threads_draws_the_same_cases_and_gi
         result = getattr(steps, step)(**hard_case(step, name).inputs)
         parts = dict(zip(STEPS[step][1], result if isinstance(result, tuple) else [result], strict=True))
         answers += [(step, name, {key: factor * part for key, part in parts.items()}) for factor in (1, 1.0001)]
-    other = os.environ | {"OPENBLAS_NUM_THREADS": "2", "OPENBLAS_THREAD_TIMEOUT": "4"}
-    other.setdefault("OPENBLAS_CORETYPE", "Nehalem")  # a machine that names its own kernels has a reason
+    other = another_blas()
     graded = subprocess.run([sys.executable, "-c", GRADE], input=pickle.dumps(answers), env=other, check=True,
                             capture_output=True)
     assert graded.stdout.decode().split() == 6 * ["right", "wrong"]

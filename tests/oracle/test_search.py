@@ -1,7 +1,6 @@
 """The drawn cases, and what a report says of a failure. `python -m oracle.measure drawn` tries the right ports."""
 
 import hashlib
-import os
 import subprocess
 import sys
 from collections import Counter
@@ -15,6 +14,7 @@ import numpy as np
 import pytest
 
 from oracle import conjunctions, ports
+from oracle.problems import another_blas
 from sparseref import fast, oracle
 from sparseref.oracle.contract import STEPS, dimensions, read_inputs
 from sparseref.oracle.judge import Judge
@@ -51,8 +51,7 @@ def test_drawn_cases_never_change_since_users_keep_answers_to_them():
 
 
 def test_another_BLAS_with_more_threads_draws_the_same_bits():
-    other = os.environ | {"OPENBLAS_NUM_THREADS": "2", "OPENBLAS_THREAD_TIMEOUT": "4"}
-    other.setdefault("OPENBLAS_CORETYPE", "Nehalem")  # a machine that names its own kernels has a reason
+    other = another_blas()
     command = [sys.executable, "-c", "from oracle.test_search import digest; print(digest())"]
     printed = subprocess.run(command, cwd=Path(__file__).parents[1], env=other, check=True, capture_output=True)
     assert printed.stdout.decode().strip() == RELEASED

@@ -86,7 +86,7 @@ def resolve(backend: Backend, fallback: S, called: Collection[str] | None = None
     called = fallback.called if called is None else called
     if own and own.keys().isdisjoint(called):
         raise NoSteps(f"the backend's {' and '.join(own)} would never be called. A fit with these settings, and its "
-                      f"predictions, call only the steps {', '.join(called)}, and none of ours calls another")
+                      f"predictions, call only the steps {', '.join(called)}, and our steps never call yours")
     steps = fallback._replace(**{name: step if is_ours(step) else Adapted(name, step) for name, step in own.items()})
     steps.is_resolved = True
     return steps

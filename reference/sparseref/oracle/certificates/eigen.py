@@ -28,7 +28,7 @@ IDLE = ("leaving A unchanged would pass too, and this A is not much nearer, so t
         "try the step with `sparseref check`, whose cases do")
 TOO_FAR = "A misses the constraint by too much for its span to be judged"
 MRRR = 'an eigensolver such as scipy\'s default can lose that much orthogonality: use eigh(..., driver="evd")'
-MRRR_LOSS = 32  # eps for each row of K. On clustered eigenvalues we have seen it lose 14.
+MRRR_LOSS = 32  # that solver may lose so many times N eps. On clustered eigenvalues it has lost 14 N eps.
 DENSE = 1000  # up to this many samples, all of K is decomposed
 SAMPLES_PER_COLUMN = 10  # with fewer for each column of A, a subspace would be nearly all of K anyway
 KRYLOV_WIDTH = 8  # a search for K's dominant directions starts from so many random ones,
